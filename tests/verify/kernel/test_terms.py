@@ -141,6 +141,12 @@ def test_equal_sums_and_equal_paths_are_one_object():
     assert (low & odd) | (low & ~odd) is low
 
 
+def test_a_case_that_always_holds_hides_one_that_no_run_takes():
+    terms = Terms()
+    x, y = terms.unknown("x", 32), terms.unknown("y", 32)
+    assert terms.cases([(terms.equals(x, 0), x), (terms.true, y)]) is y
+
+
 def test_the_short_form_of_an_address_is_poison_just_when_the_long_one_is():
     terms, generator = Terms(), random.Random(5)
     objects = Objects(terms, [ir_to_module('target datalayout = "p:8:8"')], False)

@@ -176,7 +176,7 @@ class _Body:
         shown = {"readonly", "captures"} if Capture.ADDRESS in captures_of(attributes).elsewhere else {"readonly"}
         shown = shown.difference(added) if "noalias" in given and "byval" not in given else set()
         for name in (name for name in attributes if name in checks and name not in shown):
-            if not checks[name](Uses(argument, self._users, external=name in added or name == "initializes")):
+            if not checks[name](Uses(argument, self._users, name not in added and name != "initializes")):
                 yield name
         yield from (name for name in added if name not in checks)
 

@@ -230,13 +230,14 @@ class InstructionExecutor(LibraryExecutor):
     def leave(self, instruction: Instruction) -> None:
         function, results = self.side.function, []
         for value in instruction.operands:
-            attributes = value_attributes_of(function.result_attributes)
-            results.append(self.constrained(attributes, value.type, self.use(value)))
+            attributes, cells = value_attributes_of(function.result_attributes), self.use(value)
+            results.append(self.constrained(attributes, value.type, cells))
             if attributes.dereferenceable or attributes.dereferenceable_or_null:
                 self._require_lasting(results[0][0].value, or_null=not attributes.dereferenceable)
             for argument in (each for each in function.arguments if "returned" in each.attributes):
-                for result, given in zip(results[0], self.values[argument], strict=True) if not self.is_source else ():
-                    same = result.poison | (~given.poison & self.terms.eq(result.value, given.value))
+                for result, given in zip(cells, self.values[argument], strict=True) if not self.is_source else ():
+                    is_equal = ~result.poison & ~given.poison & self.terms.eq(result.value, given.value)
+                    same = is_equal | (result.poison & given.poison)
                     self.require(same, "the result may differ from the parameter that is marked returned")
         self.require(self.terms.truth("noreturn" not in function.attributes), "a noreturn function may return")
         if self.is_source and results:

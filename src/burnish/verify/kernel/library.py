@@ -261,7 +261,7 @@ class LibraryExecutor(UnwindingExecutor):
             # LLVM takes `free` to leave `errno` alone, which C does not promise.
             errno = (objects.errno,) * (self.context.assumptions.from_c and objects.is_errno_used)
             self.event(("free", row.name), call, arguments, Reach(errno, errno, False, False) if is_plain else Reach())
-            if is_plain and self.is_source and self.state.epoch.is_constant:
+            if is_plain and self.is_source and self.state.epoch.is_constant and not self.state.guard.never:
                 objects.freed[self.state.epoch] = before.epoch, object
             self.write(call, objects.whole(object), self.memories.poison)
         states = [state for state in (self.state, before.under(before.guard & is_null)) if not state.guard.never]

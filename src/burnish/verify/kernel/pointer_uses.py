@@ -9,19 +9,24 @@ from burnish.ir.attributes import Attributes, Capture, Captures, captures_of
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
-from burnish.ir.types import VOID
+from burnish.ir.types import PTR, VOID
 from burnish.ir.values import ConstInt, Value, Zero
 from burnish.semantics.effects import MemoryRange, argument_attributes, effects_of
 from burnish.verify.kernel.instructions import is_executed
 
 _LARGEST_RANGE = 1 << 20
 _EXITS = ("ret", "resume")
+_STEERING = ("add", "sub", "and", "or", "icmp", "select", "freeze", "br")
 
 
 class Uses:
-    """Those of a pointer, and of all that is based on it. Without `external`, calls of external code are left out."""
+    """Those of a pointer, and of all that is based on it.
 
-    def __init__(self, origin: Value, users: dict[Value, list[Instruction]], external: bool = True) -> None:
+    `is_inherited` leaves out what breaks an attribute only if the source breaks it too, since the runs show that the
+    two behave alike: calls of external code, and tests of the address that only choose a branch.
+    """
+
+    def __init__(self, origin: Value, users: dict[Value, list[Instruction]], is_inherited: bool = False) -> None:
         self.addresses = reachable([origin], lambda value: [u for u in users.get(value, ()) if _derives(u, value)])
         self.captures = Captures(Capture.NONE, Capture.NONE)
         #: After these, the object may be reached in other ways.
@@ -29,7 +34,8 @@ class Uses:
         self.may_read = self.may_write = False
         for address in self.addresses:
             for user in users.get(address, ()):
-                if external or not user.site or is_executed(user):
+                is_external = user.site is not None and not is_executed(user)
+                if not (is_inherited and (is_external or _only_steers(user, users))):
                     self._note(user, address, address is origin)
 
     def _note(self, user: Instruction, address: Value, is_origin: bool) -> None:
@@ -43,6 +49,14 @@ class Uses:
             # A callee that writes nothing can keep the pointer only in its result, which may be among the addresses.
             if user.site is None or effects.writes_memory or not (user in self.addresses or user.type is VOID):
                 self.may_read, self.may_write = True, self.may_write or Capture.PROVENANCE in parts
+
+
+def _only_steers(user: Instruction, users: dict[Value, list[Instruction]]) -> bool:
+    """Whether it reads an address for nothing but branches, as the vectoriser's run-time checks do."""
+    if user.opcode not in ("icmp", "ptrtoint", "ptrtoaddr"):
+        return False
+    dependants = reachable([user], lambda item: users.get(item, ()))
+    return all(item is user or (item.opcode in _STEERING and item.type is not PTR) for item in dependants)
 
 
 def _passings(call: Instruction, value: Value) -> list[Captures]:

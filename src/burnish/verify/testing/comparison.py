@@ -144,8 +144,8 @@ class RunComparison:
         if before != after and (has_failed or (after and source.machine.memory.has_seen_heap)):
             raise Unsupported("which allocations of the two sides correspond")
         for callee, permitted in source.permitted.items():
-            are_events = {is_event for is_event, _ in permitted}
-            if len(are_events) > 1 or (False in are_events and not target.permitted.get(callee, set()) <= permitted):
+            is_always_event = all(is_event for is_event, _ in permitted)
+            if not is_always_event and len(permitted | target.permitted.get(callee, set())) > 1:
                 raise Unsupported("a callee of which the source promises more")
         if source.orderings and source.orderings != target.orderings:
             raise Unsupported("which comparisons of the two sides correspond")

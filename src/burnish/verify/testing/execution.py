@@ -9,6 +9,7 @@ from burnish.ir.tbaa import Tag
 from burnish.ir.types import I1, PTR, ArrayType, IntType, PointerType, StructType, Type
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.concrete import INTEGERS
+from burnish.semantics.effects import argument_attributes
 from burnish.semantics.interpreter.data import (
     NOWHERE,
     NULL,
@@ -94,8 +95,9 @@ class CheckedRun(ReplayInterpreter):
             raise Unsupported(reason)
         self.called[function] = None
         result = super()._call(function, arguments, extras)
-        for parameter, argument in zip(function.arguments, arguments, strict=True):
-            if self._is_source and "returned" in parameter.attributes:
+        for index, (parameter, argument) in enumerate(zip(function.arguments, arguments, strict=True)):
+            attributes = argument_attributes(extras.call, index) if extras else parameter.attributes
+            if self._is_source and "returned" in parameter.attributes | attributes:
                 given, returned = (self._machine.give_out(each.datum) for each in (argument, result))
                 if given != returned or result.marks >= UNDEF:
                     raise Unsupported("a result that may not be the `returned` argument")

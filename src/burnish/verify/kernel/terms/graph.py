@@ -167,7 +167,8 @@ class Graph(Algebra[Node, Cond]):
         for test, value in arms:
             if not test.never:
                 chosen[value] = chosen[value] | test if value in chosen else test
-        return chosen
+        # Tests may overlap where no run can, as those of two cases of a `switch` do.
+        return next(({value: test} for value, test in chosen.items() if test.always), chosen)
 
     def arms(self, a: Node) -> Iterable[tuple[Cond, Node]]:
         return zip(a.data, a.operands, strict=True) if a.kind == "cases" else [(self.true, a)]
