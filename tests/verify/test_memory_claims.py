@@ -35,6 +35,7 @@ LOOP = f"br label %l; l:; BEGIN {FIRST}; {SECOND}, !noalias !3; %c = call i8 @an
 LOOP += "br i1 %e, label %x, label %l; x:; ret void"
 EITHER = "%a = alloca i8; store i8 1, ptr %a; %e = select i1 %c, ptr %a, ptr %p; %v = load i8, ptr %e"
 DEOPTIMISE = 'call void @use(ptr null) ["deopt"(ptr %a)]'
+LIMITED = "getelementptr inrange(0, 1) (i8, ptr @table, i64 1)"
 REWRITES = {
     "noalias may shrink": (
         TWO,
@@ -199,6 +200,17 @@ REWRITES = {
         "void (ptr noundef {|captures(none)} %a)",
         'call void @use(ptr null) ["deopt"(ptr poison)]; ret void',
         f"{DEOPTIMISE}; ret void",
+    ),
+    "inrange may end before the object does": (
+        "i8 ()",
+        f"%r = load i8, ptr {LIMITED}; %end = getelementptr inbounds i8, ptr {LIMITED}, i64 3;"
+        'call void @llvm.assume(i1 true) ["noundef"(ptr %end)]; ret i8 %r',
+        f"%at = getelementptr i8, ptr {LIMITED}, i64 {{0|1}}; load i8, ptr %at; %r = load i8, ptr {LIMITED}; ret i8 %r",
+    ),
+    "a pointer with inrange has no address": (
+        "i64 ()",
+        "ret i64 0",
+        f"%a = ptrtoint ptr {{@table|{LIMITED}}} to i64; %r = sub i64 %a, %a; ret i64 %r",
     ),
     "inrange may not be narrowed": (
         TWO,

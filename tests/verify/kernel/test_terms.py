@@ -10,11 +10,14 @@ from burnish.semantics.concrete import INTEGERS, Word
 from burnish.semantics.table import LANEWISE, Operation
 from burnish.semantics.value_attributes import element_address
 from burnish.smt.solver import Answer
+from burnish.verify.kernel.memory import Memories, Place
 from burnish.verify.kernel.objects import Objects
 from burnish.verify.kernel.queries import Queries, View
 from burnish.verify.kernel.terms.comparisons import Terms
-from burnish.verify.kernel.terms.intervals import interval_of
+from burnish.verify.kernel.terms.intervals import Interval, interval_of
 from burnish.verify.kernel.terms.nodes import meaning
+from burnish.verify.kernel.undef import Undef
+from burnish.verify.verdict import Assumptions
 from tests.support.compile import ir_to_module
 
 BINARY = ["add", "sub", "mul", "and_", "or_", "xor", "shl", "lshr", "ashr", "udiv", "urem", "sdiv", "srem"]
@@ -99,6 +102,34 @@ def test_a_fold_has_its_value_however_it_is_grouped():
             assert evaluate(node, inputs) == reduce(partial(applied, INTEGERS, name), map(inputs.get, members))
     x, y, z = unknowns
     assert terms.xor(terms.xor(x, y), z) is terms.xor(x, terms.xor(z, y))
+
+
+def test_a_number_less_some_of_its_bits():
+    terms = Terms()
+    x = terms.unknown("x", 4)
+    for number, mask, factor in itertools.product((x, terms.plus(x, 3), terms.times(x, 2)), range(16), (1, 2, 4)):
+        field = terms.times(terms.and_(number, terms.const(mask, 4)), factor)
+        rest, is_zero = terms.sub(number, field), terms.equals(field, 0)
+        for inputs in every_input(x):
+            assert evaluate(rest, inputs) == INTEGERS.sub(evaluate(number, inputs), evaluate(field, inputs))
+            assert holds(is_zero, inputs) == (evaluate(field, inputs).value == 0)
+
+
+def test_an_interval_includes_just_its_parts():
+    x = Terms().unknown("x", 3)
+    intervals = {Interval(x, low, length) for low in range(-4, 8, 3) for length in range(1, 8)}
+    members = {each: {(each.low + at) % 8 for at in range(each.length)} for each in intervals}
+    assert all(a.includes(b) == (members[a] >= members[b]) for a, b in itertools.product(intervals, repeat=2))
+
+
+def test_two_places_overlap_just_when_they_share_an_address():
+    terms = Terms()
+    memories, gap = Memories(terms, Undef(terms), lambda _: None, Assumptions()), terms.unknown("gap", 4)
+    for first, second in itertools.product(range(1, 8), repeat=2):
+        a = Place(memories.nothing, terms.const(0, 4), terms.const(first, 4))
+        overlap = memories.overlap(a, Place(memories.nothing, gap, terms.const(second, 4)))
+        for inputs in every_input(gap):
+            assert holds(overlap, inputs) == any((inputs[gap].value + at) % 16 < first for at in range(second))
 
 
 def test_the_lemmas_and_intervals_of_a_comparison_are_exact():

@@ -83,6 +83,8 @@ class Cut:
     clauses: list[Clause] = field(default_factory=list)
     #: The variables that are taken not to be undef.
     well_defined: list[Slot] = field(default_factory=list)
+    #: Those whose bound combines two values that may be undef. Each counts as two in a clause.
+    _combined: set[Slot] = field(default_factory=set)
 
     @cached_property
     def start(self) -> Values:
@@ -116,6 +118,8 @@ class Cut:
             value, poison = cell_at(slot, values)
             poisons.extend([poison] * (operator != "first"))
             varying.update([(operator, slot.value, slot.lane)] if context.undef.leaves(value) else [])
+            if operator == "now" and slot in self._combined:
+                varying.add(("combined", slot.value, slot.lane))
             return value
 
         def term(part: Any) -> Any:
@@ -214,9 +218,10 @@ class Cut:
         kept = [each for each in proposed if not each.bounds_poison and self._is_linear(each.value)]
         bounds: dict[Slot, Node] = {}
         for each in (each for each in proposed if each.bounds_poison and not self.is_source):
-            value = self.evaluate(each.value, self.arbitrary).term
+            value, _, is_linear = self.evaluate(each.value, self.arbitrary)
             if bounds.setdefault(each.slot, value) is value:
                 kept.append(each)
+                self._combined.update([] if is_linear else [each.slot])
         return kept
 
     def _is_linear(self, expression: Expression) -> bool:

@@ -50,6 +50,8 @@ class Objects:
         self._next = {LAST_OUTSIDE + 1: LAST_OUTSIDE, FIRST_STACK: FIRST_STACK}
         #: For each epoch that a deallocation begins: the epoch before it, and the object that was freed.
         self.freed: dict[Node, tuple[Node, Node]] = {}
+        #: The leaves of the addresses that have `inrange`.
+        self._limited = 0
         nothing = self.outside("at null") if null_is_valid else terms.const(NOTHING, OBJECT_BITS)
         self.null = terms.pointer(nothing, self.size(0))
         names_errno = any("errno" in module.variables for module in modules)
@@ -69,6 +71,17 @@ class Objects:
             return self.null.operands[0]
         operands = (address,) if address.is_constant else (time, address)
         return self._terms.bounded("owner", OBJECT_BITS, NOTHING, self.any_object, *operands)
+
+    def limited(self, pointer: Node, limit: str) -> Node:
+        """`inrange` restricts all that is done with a pointer, so it is known only to be the same on both sides."""
+        terms, parts = self._terms, pointer.operands
+        address = terms.unknown(limit, self.bits, *parts)
+        self._limited |= address.leaves
+        return terms.pointer(terms.bounded(limit, OBJECT_BITS, NOTHING, LAST_OUTSIDE, *parts), address)
+
+    def is_limited(self, address: Node) -> bool:
+        """Whether it is seen to derive from such a pointer."""
+        return bool(address.leaves & self._limited)
 
     def new_number(self, first: int = LAST_OUTSIDE + 1) -> Node:
         """By default, for a parameter that no other pointer can be based on."""

@@ -128,7 +128,15 @@ class SourceExecutor(StutteringExecutor):
         self.run.accesses[place.address].append(self._access(pointer, place, writes, chunk))
         if place.size.most and _is_forbidden(self.side.function, pointer, writes):
             self.require(self.terms.equals(place.size, 0), "")
+        if place.size.least and place.object.kind == "cases":
+            self._assume_one_choice(place.object)
         return chunk
+
+    def _assume_one_choice(self, object: Node) -> None:
+        """An address is well defined, so it shows which is accessed of several stack objects that are all alive."""
+        if all(each in self.side.frame.objects and each not in self.side.frame.marked for each in object.operands):
+            for test in object.data:
+                self.require_one_value(self.terms.from_condition(test))
 
     def _access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None) -> Access:
         state, is_private = self.state, pointer in self.side.frame.private

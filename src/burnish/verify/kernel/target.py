@@ -152,6 +152,9 @@ class TargetExecutor(StutteringExecutor):
                 failure = f"the target may {'write' if writes else 'read'} memory that the source leaves alone"
                 goals = partial(access_goals, self.run, where, place.untagged, writes, region)
                 self.owe(goals, failure, place.address.leaves)
+        if objects.is_limited(place.address):
+            goals = partial(access_goals, self.run, guard, place.untagged, writes)
+            self.owe(goals, "an access may lie outside its pointer's inrange", place.address.leaves)
         other = self.certificate.refined_access(self.state, place, writes, chunk) if chunk else None
         if chunk is None or other is None or other.chunk is None or other.chunk.data.bits != chunk.data.bits:
             return chunk

@@ -151,8 +151,11 @@ class WellDefined:
     def _region(self, term: Node | Cond) -> Cond:
         return self.regions.get(term, self._terms.false)
 
-    def assume(self, guard: Cond, term: Node | Cond) -> None:
-        """Of the term, and of those parts of it that could not vary without changing it."""
+    def assume(self, guard: Cond, term: Node | Cond, is_object: bool = False) -> None:
+        """Of the term, and of those parts of it that could not vary without changing it.
+
+        A pointer's object does not show which arm was taken, since pointers to two objects may have the same bits.
+        """
         leaves = self._undef.leaves
         if guard.never or not leaves(term) or guard.implies(self._region(term)):
             return
@@ -166,15 +169,18 @@ class WellDefined:
                 self.assume(guard & test, term.high)
                 self.assume(guard & ~test, term.low)
         elif term.kind == "cases":
-            for test in term.data if _shows_arm(term) else ():
+            for test in term.data if not is_object and _shows_arm(term) else ():
                 self.assume(guard, test)
             if term.bits == 1:
                 self.assume(guard, self._terms.to_condition(term))
             for test, arm in self._terms.arms(term):
                 if leaves(arm) and self.holds(guard, test):
-                    self.assume(guard & test, arm)
+                    self.assume(guard & test, arm, is_object)
+        elif term.kind == "pointer":
+            self.assume(guard, term.operands[0], is_object=True)
+            self.assume(guard, term.operands[1])
         elif term in self._undef.readings:
-            self.assume(guard, self._undef.readings[term][0])
+            self.assume(guard, self._undef.readings[term][0], is_object)
         elif term in self._terms.sampled:
             self._facts.assume(guard, self._undef.is_coupled(term))
         else:
@@ -191,7 +197,7 @@ class WellDefined:
             self.assume(guard, atom.operands[0])
 
     def _decisive_parts(self, node: Node) -> list[Node]:
-        if node.kind in ("pointer", "zext", "sext"):
+        if node.kind in ("zext", "sext"):
             return list(node.operands)
         masks = [self._undef.leaves(part) for part in node.operands]
         if node.kind != "sum" or sum(mask.bit_count() for mask in masks) != self._undef.leaves(node).bit_count():

@@ -19,13 +19,14 @@ from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttribu
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.codec import scalar_types
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.memory import FIRST_HEAP, LAST_OUTSIDE, NOTHING, OBJECT_BITS, Place
+from burnish.verify.kernel.memory import FIRST_HEAP, NOTHING, OBJECT_BITS, Place
 from burnish.verify.kernel.run import Choice, Goal, Obligation, Run, Side, State, Values
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 from burnish.verify.kernel.undef import Use
 
-_ON_POINTERS = ("getelementptr", "ptrtoint", "ptrtoaddr", "inttoptr", "icmp", "bitcast", "ptrmask")
+_READ_ADDRESS = ("ptrtoint", "ptrtoaddr", "icmp")
+_ON_POINTERS = (*_READ_ADDRESS, "getelementptr", "inttoptr", "bitcast", "ptrmask")
 #: These move lanes without combining them. The first kind has an operand that picks among the others.
 _PICKERS = {"select": 0, "extractelement": 1, "insertelement": 2}
 _MOVERS = ("shufflevector", "extractvalue", "insertvalue")
@@ -135,7 +136,8 @@ class ValueExecutor(ABC):
         if self.undef.leaves(cell.value) and not self.is_peeking:
             self.require_one_value(cell.value)
             if self.certificate.quantifies:
-                self.require(self.terms.eq(cell.value, self.reading(cell, -1).value), f"{what} may be undef")
+                bits = (parts_of(each.value)[-1] for each in (cell, self.reading(cell, -1)))
+                self.require(self.terms.eq(*bits), f"{what} may be undef")
         return cell.value
 
     def constant(self, module: Module, constant: Constant) -> Cells:
@@ -163,14 +165,9 @@ class ValueExecutor(ABC):
                 stand_in.element_type, stand_in.block = constant.element_type, self.side.function.entry
                 operands = [self.constant(module, operand) for operand in constant.operands]
                 if (cells := self.compute(stand_in, operands)) is not None:
-                    return (self._in_range(constant.detail, cells[0]),) if constant.detail else cells
+                    value, poison = cells[0]
+                    return (Lane(self.objects.limited(value, constant.detail), poison),) if constant.detail else cells
         raise Unsupported(f"the constant {constant}")
-
-    def _in_range(self, limit: str, cell: Cell) -> Cell:
-        """`inrange` restricts all that is done with a pointer, so it is known only to be the same on both sides."""
-        parts = cell.value.operands
-        object = self.terms.bounded(limit, OBJECT_BITS, NOTHING, LAST_OUTSIDE, *parts)
-        return Lane(self.terms.pointer(object, self.terms.unknown(limit, self.objects.bits, *parts)), cell.poison)
 
     def compute(self, instruction: Instruction, operands: Sequence[Cells] | None = None) -> Cells | None:
         """The result of an instruction that only computes; None for any other."""
@@ -264,6 +261,8 @@ class ValueExecutor(ABC):
     def _on_pointers(self, instruction: Instruction, name: str, cells: list[Cell]) -> Cell:
         terms, layout, inputs = self.terms, self.objects.layout, [cell.value for cell in cells]
         first, poison = inputs[0], terms.any(*(cell.poison for cell in cells))
+        if name in _READ_ADDRESS and any(self.objects.is_limited(each.operands[1]) for each in inputs):
+            raise Unsupported("the address of a pointer with inrange")
         match name:
             case "getelementptr":
                 assert instruction.element_type is not None

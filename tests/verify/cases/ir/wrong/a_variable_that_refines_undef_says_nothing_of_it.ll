@@ -1,4 +1,4 @@
-; verdict: not proved
+; verdict: refuted
 ; %kept is always 0, and refines the source's variable. That is undef, as %copy is, so %divisor may be 0.
 define i8 @src(i8 noundef %n) {
 entry:
