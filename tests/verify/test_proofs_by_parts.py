@@ -4,7 +4,9 @@ import pytest
 
 from burnish import api
 from burnish.verify import strategy
+from burnish.verify.frontend import examination
 from tests.support.compile import write
+from tests.verify.fuzz.judging import without_testing
 from tests.verify.judging import verdict_on_edit
 
 PROGRAM = """
@@ -46,8 +48,9 @@ def test_a_wrong_part_spoils_each_function_that_leads_to_it(tmp_path, monkeypatc
     spoilt = ["middle", "top", *(["leaf"] if "leaf" in edit else ["odd", "even"])]
     # Only proofs are in question, and the search for a counterexample to endless recursion is long.
     monkeypatch.setattr(strategy, "refute", lambda _problem: None)
-    monkeypatch.setattr(strategy, "find_difference", lambda *_pair, **_work: None)
-    assert "proved" not in verdicts(tmp_path, spoilt, **edit).values()
+    monkeypatch.setattr(examination, "_LAST_SEARCH", examination._NO_SEARCH)
+    with without_testing():
+        assert "proved" not in verdicts(tmp_path, spoilt, **edit).values()
 
 
 #: `@old|new@` marks an edit. Each is harmless in `leaf` but for what `top` has left unwritten.
