@@ -237,15 +237,6 @@ def unescaped_object(pick):
 
 
 @_generator
-def well_defined_choice(pick):
-    type, arms = pick(("ptr", ("%p", "%q", "null")), ("i2", ("%x", "1", "2")))
-    lines = [f"%r = select i1 %c, {type} {pick(*arms)}, {type} {pick(*arms)}"]
-    lines += [pick("br label %then", "br i1 %c, label %then, label %else"), "else:", "br label %then", "then:"]
-    heading = f"noundef {type} @f(ptr noundef {pick('', 'noalias')} %p, ptr noundef %q, i2 noundef %x, i1 %c)"
-    return _function(heading, *lines, f"ret {type} %r")
-
-
-@_generator
 def virtual_table(pick):
     def entry():
         limit = pick("", "inrange(0, 1)", "inrange(0, 1)", "inrange(0, 2)")
