@@ -4,12 +4,11 @@ That is each exported symbol with its linkage and placement, the data that it po
 reaches without a name: sections, constructors, `used` objects and assembly.
 """
 
-import ctypes.util
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from burnish.ir.fingerprint import SYMBOL, definition_text, expanded, symbols_in
 from burnish.ir.graph import invert, reachable
@@ -17,7 +16,7 @@ from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.types import VectorType
 from burnish.ir.values import Aggregate, Bytes, Constant, ConstFloat, ConstInt, Poison, Undef, Zero
-from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.semantics.system_library import is_in_c_library
 from burnish.verify.verdict import Counterexample, Judgement, Verdict
 
 Global = Function | Variable
@@ -198,16 +197,6 @@ def _added(name: str, old: Interface, new: Interface, declared: Collection[str])
 def is_reserved(name: str) -> bool:
     """Whether the C library, as the standard or this machine has it, may define or call the name."""
     return name == "main" or not name[:1].isalpha() or is_in_c_library(name)
-
-
-def is_in_c_library(name: str) -> bool:
-    return name in LIBRARY_FUNCTIONS or hasattr(_c_library(), name)
-
-
-@cache
-def _c_library() -> ctypes.CDLL:
-    """By way of the maths library, which needs it. The symbols of this process would include Python's libraries."""
-    return ctypes.CDLL(ctypes.util.find_library("m"))
 
 
 def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> str | None:

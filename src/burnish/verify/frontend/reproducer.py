@@ -6,7 +6,7 @@ that the old code calls next, and then does what the counterexample says.
 
 import struct
 from collections.abc import Iterator
-from errno import EIO, ENOMEM
+from errno import ENOMEM
 from itertools import groupby
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from burnish.ir.module import Variable
 from burnish.ir.types import DOUBLE, FLOAT, PTR, VOID, IntType, Type
 from burnish.semantics.interpreter.data import Storage
 from burnish.semantics.scenario import Behaviour, Data, Ending, MemoryObject, Pointer, Writes
-from burnish.verify.frontend.interface import is_in_c_library
+from burnish.semantics.system_library import is_in_c_library
 from burnish.verify.testing.c_printer import cause, poison_origin
 from burnish.verify.testing.calls import TrialEvent
 from burnish.verify.testing.comparison import Reason, Refutation
@@ -227,7 +227,8 @@ class _Test:
             yield _OUTPUT
             stubs = {name: each for name, each in _PRINTERS.items() if name not in self._defined}
         for name in sorted(self.declared.keys() & FAILING_FUNCTIONS.keys()):
-            stubs[name] = "void", f"return *test_errno() = {EIO}, {FAILING_FUNCTIONS[name]};"
+            result, error = FAILING_FUNCTIONS[name]
+            stubs[name] = "void", f"return *test_errno() = {error}, {result};"
         for name, (parameters, body) in stubs.items():
             heading = f"long test_stub_{name}({parameters})"
             yield from [f"{heading}{_label(name)};", f"{heading} {{ {body} }}"]

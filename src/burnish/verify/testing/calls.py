@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from errno import EIO
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ from burnish.semantics.interpreter.replay.shadow import Marked, marked
 from burnish.semantics.interpreter.replay.stepper import Activation, must_return
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
+from burnish.semantics.system_library import is_in_c_library
 from burnish.semantics.table import lane_types
 from burnish.semantics.value_attributes import result_value_attributes
 from burnish.verify.testing.execution import BYTES_PER_STEP, CheckedRun
@@ -37,6 +37,7 @@ from burnish.verify.testing.library import (
     JUMPS,
     LIBRARY_OF_C,
     OUTPUT_FUNCTIONS,
+    can_fail,
     load_models,
     printed,
     require_in_range,
@@ -108,7 +109,9 @@ class TrialRun(CheckedRun):
             return False
         is_own = callee.is_definition and "available_externally" not in callee.keywords
         is_known = is_own or callee.name in self._modelled or (self._from_c and callee.name in JUMPS)
-        if is_library_function(callee) and not is_known:
+        # What the rest of the C library returns and writes is not free, as it is for another file's functions.
+        is_of_system = self._from_c and "noreturn" not in callee.attributes
+        if not is_known and (is_library_function(callee) or (is_of_system and is_in_c_library(callee.name))):
             raise Unsupported(f"what the library function @{callee.name} does")
         if callee.is_definition:
             return callee.is_interposable
@@ -145,16 +148,15 @@ class TrialRun(CheckedRun):
         is_copy = is_declared and call.callee in ("strcpy", "stpcpy", "strncpy")
         if is_copy and self._is_source and inputs[0].datum == inputs[1].datum:
             raise Unsupported("a string that is copied onto itself")
+        data = [each.datum for each in inputs[: len(call.arguments)]]
         if is_declared and call.callee in OUTPUT_FUNCTIONS:
-            text, result = printed(
-                self._library, call.callee, call, [each.datum for each in inputs[: len(call.arguments)]]
-            )
+            text, result = printed(self._library, call.callee, call, data)
             self.output += text
             return Marked(result)
         if is_declared and call.callee in FAILING_FUNCTIONS:
-            return self._fail(call, inputs)
+            return self._fail(call, data)
         if is_declared and (call.callee in INTEGER_CONVERSIONS or call.callee == "strtod"):
-            require_in_range(self._library, call, inputs[0].datum)
+            require_in_range(self._library, call, data)
         try:
             value = super()._known_call(frame, visit, inputs)
         except Undefined as fault:
@@ -175,14 +177,14 @@ class TrialRun(CheckedRun):
             self._machine.memory.locate(value.datum, value.datum[0].size, writes=True)
         return value
 
-    def _fail(self, call: Instruction, inputs: list[Marked]) -> Marked:
-        machine = self._machine
-        if any(each.datum == NULL for each in inputs) or not (call.type is PTR or isinstance(call.type, IntType)):
-            raise Unsupported("a call that the system need not survive")
+    def _fail(self, call: Instruction, data: Sequence[Datum]) -> Marked:
+        machine, name = self._machine, call.callee or ""
+        if NULL in data or not (call.type is PTR or isinstance(call.type, IntType)) or not can_fail(name, data):
+            raise Unsupported("a call that need not fail, or that the system need not survive")
         self.failures.append(call)
+        result, error = FAILING_FUNCTIONS[name]
         if machine.errno is not None:
-            machine.typed.store(I32, EIO, (machine.errno, 0))
-        result = FAILING_FUNCTIONS[call.callee or ""]
+            machine.typed.store(I32, error, (machine.errno, 0))
         return Marked(NULL if call.type is PTR else result % (1 << machine.layout.bits(call.type)))
 
     def _may(self, call: Instruction, verb: str, place: str) -> bool:

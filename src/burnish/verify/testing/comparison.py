@@ -21,6 +21,7 @@ from burnish.verify.testing.c_printer import Accesses, CPrinter, quoted
 from burnish.verify.testing.c_types import prototype
 from burnish.verify.testing.calls import TrialEvent, TrialRun
 from burnish.verify.testing.inputs import ERRNO, TrialInputs
+from burnish.verify.testing.library import JUMPS
 from burnish.verify.verdict import Counterexample, Judgement, Verdict
 
 
@@ -299,6 +300,8 @@ class RunComparison:
         if len(before.operands) != len(after.operands) or not all(map(self._refines, before.operands, after.operands)):
             if self._from_c and site and not all("noundef" in each for each in site.arguments):
                 raise Unsupported("the padding of a struct that is passed")
+            if before.visit.instruction.callee in JUMPS and {*before.operands[1:], *after.operands[1:]} == {(0,), (1,)}:
+                raise Unsupported("a jump with 0, which is one with 1")
             where = f"the source calls {say.event(before)} and the target {say.event(after)}"
             return Difference(Reason.ARGUMENTS, where)
         self._reached = [*source.readable]
@@ -319,7 +322,7 @@ class RunComparison:
         for table, writes in zip(offsets, (source, target), strict=True):
             for key, offset in writes:
                 table.setdefault(key, set()).add(offset)
-        roots, done = set(self._reached), {0, *gone}
+        roots, done = set(self._reached), {0, *gone, self._unrecorded_errno()}
         while self._reached:
             key = self._reached.pop()
             if key in done or not (deeply or key in roots) or (key < 0 and key not in self._partners):
@@ -334,6 +337,12 @@ class RunComparison:
             if found := self._block(source, target, key, written, when):
                 return found
         return None
+
+    def _unrecorded_errno(self) -> int | None:
+        """The key of `errno`, if a call may have set it on a side that never names it, and so keeps no record of it."""
+        runs = self._source.run, self._target.run
+        has_failed = self._inputs.failing_allocation is not None or any(run.failures for run in runs)
+        return self._inputs.symbols.get(ERRNO) if has_failed and any(not run.machine.errno for run in runs) else None
 
     def _block(self, source: Writes, target: Writes, key: int, offsets: Iterable[int], when: str) -> Difference | None:
         partner, memory = self._partners.get(key, key), self._source.run.machine.memory

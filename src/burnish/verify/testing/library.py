@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from errno import EBADF, ENOENT
 from importlib import import_module
 
 from burnish.errors import Unsupported
@@ -23,12 +24,15 @@ CHARACTER_FUNCTIONS = frozenset(
 #: Each with the index of its stream among the arguments.
 OUTPUT_FUNCTIONS = {"printf": None, "vprintf": None, "puts": None, "putchar": None, "fprintf": 0, "vfprintf": 0}
 OUTPUT_FUNCTIONS |= {"fflush": 0, "fputs": 1, "fputc": 1, "putc": 1, "fwrite": 3}
-#: Each may always fail with EIO, and then gives this and writes nothing. In a trial it does.
-FAILING_FUNCTIONS = dict.fromkeys(
-    ["open", "open64", "close", "read", "write", "lseek", "stat", "lstat", "fstat", "access", "unlink", "remove"]
-    + ["rename", "mkdir", "rmdir", "chdir", "fsync", "fclose", "fseek", "ftell", "getc", "fgetc", "getchar", "getline"],
-    -1,
-) | dict.fromkeys(["fopen", "fopen64", "fdopen", "tmpfile", "opendir", "realpath", "fread", "fgets"], 0)
+#: In a trial no descriptor is open and no path exists. Each then writes nothing, and gives this result and `errno`.
+FAILING_FUNCTIONS = {
+    **dict.fromkeys(["close", "read", "write", "lseek", "fstat", "fsync", "fclose", "fseek", "ftell"], (-1, EBADF)),
+    **dict.fromkeys(["getc", "fgetc", "getchar", "getline"], (-1, EBADF)),
+    **dict.fromkeys(["fdopen", "fread", "fgets"], (0, EBADF)),
+    **dict.fromkeys(["open", "open64", "stat", "lstat", "access", "unlink", "remove", "rename"], (-1, ENOENT)),
+    **dict.fromkeys(["mkdir", "rmdir", "chdir"], (-1, ENOENT)),
+    **dict.fromkeys(["fopen", "fopen64", "tmpfile", "opendir", "realpath"], (0, ENOENT)),
+}
 INTEGER_CONVERSIONS = frozenset(["atoi", "atol", "atoll", "strtol", "strtoll", "strtoul", "strtoull"])
 #: These run only for C, as they do in the GNU C library's "C" locale. In IR a compiler may give any other legal result.
 LIBRARY_OF_C = CHARACTER_FUNCTIONS.union(
@@ -81,7 +85,16 @@ def printed(library: Library, name: str, at: Instruction, data: Sequence[Datum])
     return written[0], len(written[0])
 
 
-def require_in_range(library: Library, at: Instruction, text: Datum) -> None:
+def can_fail(name: str, data: Sequence[Datum]) -> bool:
+    """One of the failing functions. With nothing to read, it does not come to the system."""
+    if name == "fgets":
+        return all(size not in (0, 1) for size in data[1:2])
+    return name != "fread" or 0 not in data[1:3]
+
+
+def require_in_range(library: Library, at: Instruction, data: Sequence[Datum]) -> None:
     """Before `strtol` or its kin, whose models set no `errno` here, and see only bytes that have been read."""
-    if _LONG_NUMBER.match(Call(library, at.callee or "", at).string(text)):
+    if _LONG_NUMBER.match(Call(library, at.callee or "", at).string(data[0])):
         raise Unsupported("a number that may be out of range")
+    if any(base not in (0, *range(2, 37)) for base in data[2:]):
+        raise Unsupported("a base that does not exist")
