@@ -76,7 +76,9 @@ def private_names(old: Compiled, new: Compiled) -> set[str]:
     fixed = (constants | unwritten_statics(Side([old]).interface, Side([new]).interface)) - (constants & before.keys())
     private = (leading - set(old.exported).intersection(new.exported)).union(before.keys() ^ after.keys(), fixed)
     compiled = {*old.c_names.values(), *old.module.variables} & {*new.c_names.values(), *new.module.variables}
-    return reachable(private, lambda name: users.get(name, set()) - compiled)
+    # The compiler numbers its own constants, and a number in C names none of them.
+    named = (name for name in private if not name.isdigit())
+    return reachable(named, lambda name: users.get(name, set()) - compiled)
 
 
 def _definitions(file: Compiled) -> dict[str, list[bytes]]:
