@@ -1,6 +1,7 @@
 """`verify --git` and two folders: no change of behaviour may pass."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -375,13 +376,60 @@ def test_a_change_that_reaches_only_code_which_is_not_compiled_gets_a_line():
         "macro.h": "#define VERSION 1",
         "type.h": "enum { USED, OFFERED = 1 };",
         "dead.c": "#define UNUSED 1\n#if 0\n#ifdef FAST\n" + returning("dead", 1) + "#endif\n#endif\nint w;",
-        "ruled_out.c": "#ifdef SLOW\n" + returning("slow", 1) + "#endif\n",
     }
     change(old, {name: text.replace("1", "2") for name, text in old.items()})
-    gaps = old.keys() - {"includer.c", "api.c", "dead.c", "ruled_out.c"}
-    assert verdicts("--git", "HEAD", "--cflags=-USLOW") == (3, dict.fromkeys(gaps, "unknown"))
-    chosen = verdicts("--git", "HEAD", "definition.c", "macro.c", "--cflags=-DFAST")
-    assert chosen == (1, {"definition": "refuted", "macro": "refuted"})
+    gaps = old.keys() - {"includer.c", "api.c", "dead.c"}
+    assert verdicts("--git", "HEAD") == (3, dict.fromkeys(gaps, "unknown"))
+    assert verdicts("--git", "HEAD", "branch.c", "--cflags=-O2") == (0, {})
+
+
+def edit(text, **others):
+    """In `a.c`, each `@old|new@` is an edit."""
+    old, new = (re.sub(r"@([^@|]*)\|([^@]*)@", side, text) for side in (r"\1", r"\2"))
+    change({"a.c": old, **others}, {"a.c": new})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("#ifdef A\nunsigned f(unsigned x) { return @x / 2|x >> 1@; }\n#endif", (0, {"f": "proved"})),
+        ("#if @!defined A && !defined B|!(defined A || defined B)@\nint w;\n#endif", (0, {})),
+        ("#ifdef A\n#ifdef B\nint f(void) { return @1|2@; }\n#endif\n#endif", (1, {"f": "refuted"})),
+        ("#ifdef K\nint f(int x) { return @x * K|x@; }\n#endif", (3, {"a.c": "unknown"})),
+        ("#include <stddef.h>\n#ifndef NULL\nint f(void) { return @1|2@; }\n#endif", (3, {"a.c": "unknown"})),
+        (
+            "static int h(int x) { return @x / 2|x >> 1@; } static int g(int x) { return h(x); }"
+            "int f(unsigned char x) { return g(x); }\n#ifdef A\nint k(int x) { return g(x); }\n#endif",
+            (1, {"h": "refuted"}),
+        ),
+    ],
+)
+def test_a_branch_is_compiled_too_if_it_only_matters_whether_its_macros_are_defined(text, expected):
+    edit(text)
+    assert verdicts("--git", "HEAD") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("int f(int x) { int y = @1|2@;\n#ifdef A\nx = y;\n#endif\nreturn x; }", "-DA", (1, {"f": "refuted"})),
+        ("int f(int x) { return @x + 1 > x|1@; }", "-O2 -fwrapv", (1, {"f": "refuted"})),
+        ("#ifndef N\n#define N 1\n#endif\nint f(void) { return @N|1@; }", "-DN=$(N)", (3, {"Makefile": "unknown"})),
+        ("#if K < @5|6@\nint v;\n#endif", "-DK=$(K)", (3, {"a.c": "unknown"})),
+        ("#define K 2\n#if K < @5|6@\nint v;\n#endif", "-DA", (0, {})),
+    ],
+)
+def test_a_change_is_compared_under_the_options_of_the_build_too(text, options, expected):
+    edit(text, Makefile=f"CFLAGS += {options}")
+    status, found = verdicts("--git", "HEAD")
+    assert status == expected[0] and found.items() >= expected[1].items()
+
+
+def test_the_includer_of_a_proved_header_may_read_it_otherwise_though_it_does_not_compile():
+    header = "#ifndef T\n#define T unsigned\n#endif\nstatic inline T half(T x) { return %s; }"
+    old = {"a.c": '#include "n.h"', "t.c": '#define T int\n#include "n.h"\n#include "made.h"', "n.h": header % "x / 2"}
+    change(old, {"n.h": header % "x >> 1"})
+    assert verdicts("--git", "HEAD") == (3, {"half": "proved", "t.c": "unknown"})
 
 
 def test_a_submodule_that_is_not_checked_out_may_have_moved():

@@ -1,11 +1,13 @@
 """Verifies what has changed between two versions of a project: two folders, or revisions of a git repository."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,9 +17,11 @@ from burnish.projects import Project, database_in, files_below
 from burnish.revisions import exported, link_new_headers, moved_submodules, repository_root, working_files
 from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.batch import Request, verify_reports
+from burnish.verify.frontend.build_options import DIALECT
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.tokens import tokens
-from burnish.verify.frontend.coverage import Coverage
+from burnish.verify.frontend.coverage import Coverage, Gap
+from burnish.verify.frontend.footprint import Footprint
 from burnish.verify.frontend.interface import SymbolVerdict
 from burnish.verify.frontend.pairs import Obligations, compare_c
 from burnish.verify.frontend.reports import ChangeReport, verification, with_reason
@@ -29,6 +33,10 @@ _Result = Verification | InputError
 _WORST_FIRST = (Verdict.REFUTED, Verdict.UNKNOWN, Verdict.BOUNDED, Verdict.PROVED)
 #: Clang's syntax trees are large, so only this many files are compared at once.
 _BATCH = 8
+#: Code that so many macros select is compared under each setting of them.
+_MOST_SWITCHES = 3
+#: In the reason of a proof that does not hold for any caller.
+_CONDITIONAL = re.compile("that its file makes|, assuming `")
 
 
 def verify_folders(sources: Sources, request: Request, resources: Resources) -> list[_Result]:
@@ -125,7 +133,69 @@ class _Review:
         self._has_failed = False
 
     def results(self) -> Iterator[_Result]:
-        yield from self._compared()
+        """Without the user's flags, a change that is proved is compared under other flags too, until one fails."""
+        found = [*self._compared(), *self._unseen()]
+        gaps = self._coverage.gaps()
+        if all(map(_is_proved, found)) and not self.comparison.has_flags:
+            switched = self._switched(self._coverage.switches(gaps))
+            found, gaps = found + (switched or []), gaps if switched is None else []
+            if all(map(_is_proved, found)):
+                found += self._as_scripts_say()
+        yield from found
+        first: dict[Path, Gap] = {}
+        for gap in gaps:
+            first.setdefault(gap.path, gap)
+        yield from (_unknown_file(self.root / each.path, each.reason, each.line) for each in first.values())
+
+    def _again(self, flags: Sequence[str]) -> tuple[list[_Result], dict[Path, InputError]]:
+        """The verdicts under other flags, and the files that do not compile with them."""
+        review = replace(self, comparison=self.comparison.with_flags(flags))
+        start = f"with {' '.join(flags).replace(f'{self.root.absolute()}{os.sep}', '')}, "
+        found = [
+            with_reason(each, start + each.reason) if isinstance(each, Verification) else each
+            for each in review._compared()
+        ]
+        return found, {path: error for path, error in review._errors.items() if path not in self._errors}
+
+    def _switched(self, macros: Sequence[str]) -> list[_Result] | None:
+        """The verdicts under each setting of the macros. None if those do not settle it."""
+        if not 0 < len(macros) <= _MOST_SWITCHES:
+            return None
+        found: list[_Result] = []
+        for chosen in (each for size in range(len(macros)) for each in combinations(macros, size + 1)):
+            results, errors = self._again([f"-D{macro}" for macro in chosen])
+            if errors:
+                return None
+            found += results
+            if not all(map(_is_proved, results)):
+                break
+        return found
+
+    def _as_scripts_say(self) -> Iterator[_Result]:
+        """The verdicts under those options of the build scripts that bear on the change."""
+        comparison, decided = self.comparison, self._coverage.decided
+        footprint = cache(lambda path: Footprint(comparison.preprocessed(path, self.empty), decided))
+        tried: set[tuple[frozenset[object], ...]] = {(frozenset(), frozenset())}
+        for setting in comparison.build_settings():
+            other = comparison.with_flags(setting.usable)
+            texts = ((path, other.preprocessed(path, self.empty)) for path in other.candidates())
+            differences = (footprint(path).differences(each) for path, each in texts if any(each))
+            key = frozenset().union(*differences), frozenset(filter(DIALECT.fullmatch, setting.flags))
+            if key in tried:
+                continue
+            tried.add(key)
+            results, errors = self._again(setting.usable)
+            broken = [path for path in errors if other.compiled_before(path, self.empty)]
+            if setting.is_computed or broken:
+                cause = f"with which {broken[0]} no longer compiles" if broken else "whose values it computes"
+                reason = f"it has options that bear on the change, {cause}; try --cflags or -p"
+                results = [_unknown_file(self.root / setting.script.relative_to(self.root.absolute()), reason)]
+            yield from results
+            if not all(map(_is_proved, results)):
+                return
+
+    def _unseen(self) -> Iterator[_Result]:
+        """The files that do not compile, and the changed ones that none includes."""
         comparison = self.comparison
         # A file that does not compile by itself is judged as a part of those that include it.
         errors = {path: error for path, error in sorted(self._errors.items()) if not comparison.was_read(path)}
@@ -134,7 +204,6 @@ class _Review:
         if bystanders := {path: errors[path] for path in errors if path not in edited and self._may_be_affected(path)}:
             yield _unreadable(self.root, bystanders)
         yield from (_unknown_file(self.root / path, reason) for path, reason in comparison.unread())
-        yield from (_unknown_file(self.root / path, reason, line) for path, line, reason in self._coverage.gaps())
 
     def _may_be_affected(self, path: Path) -> bool:
         """Of a file that does not compile. With a header missing, nothing shows which names it uses."""
@@ -193,8 +262,12 @@ class _Review:
         for result in _verify_groups(self.comparison, waiting, self.request, self.resources):
             if isinstance(result, Verification):
                 self._has_failed |= result.verdict is not Verdict.PROVED
-                self._coverage.add_verdict(result.function, "that its file makes" not in result.reason)
+                self._coverage.add_verdict(result.function, not _CONDITIONAL.search(result.reason))
             yield result
+
+
+def _is_proved(result: _Result) -> bool:
+    return isinstance(result, Verification) and result.verdict is Verdict.PROVED
 
 
 def _may_repeat(parts: Collection[Path], compared: Collection[Path], failed: Collection[Path]) -> bool:

@@ -20,6 +20,7 @@ _INCLUDE = re.compile(
     rb"(?:%b(?:include(?:_next)?|import|embed)\b(?:\s*(?P<macro>\w+))?|__has_(?:include|embed)\w*\s*\()" % _HASH
     + rb'\s*(?:[<"](?P<file>[^>"\n]*))?'
 )
+_IS_DEFINED = re.compile(rb"(?:%b(?:el)?ifn?def\b|\bdefined\b\s*\(?)\s*(\w+)" % _HASH)
 _IDENTIFIER = re.compile(rb"[^\W\d]\w*")
 
 
@@ -63,8 +64,8 @@ class Branch(NamedTuple):
 
     @property
     def macros(self) -> set[str]:
-        """Those that decide whether it is selected."""
-        return identifiers(re.sub(_HASH + rb"\w+", b" ", self.tests)) - {"defined"}
+        """Those that decide whether it is selected in C."""
+        return identifiers(re.sub(_HASH + rb"\w+", b" ", self.tests)) - {"defined", "__cplusplus"}
 
 
 class Outline:
@@ -95,6 +96,17 @@ class Outline:
         numbers = (each for each in (self.lines if lines is None else lines) if not self._is_definition(each))
         return identifiers(b"\n".join(map(self.lines.__getitem__, numbers)))
 
+    @cached_property
+    def probed(self) -> set[str]:
+        """The macros of which it asks whether they are defined."""
+        return decoded(name for number in self._directives for name in _IS_DEFINED.findall(self.lines[number]))
+
+    @cached_property
+    def valued(self) -> set[str]:
+        """The names that it has anywhere else than in such a question."""
+        lines = (_IS_DEFINED.sub(b"", line) if at in self._directives else line for at, line in self.lines.items())
+        return identifiers(b"\n".join(lines))
+
     def _is_definition(self, number: int) -> bool:
         return number in self._directives and self._directives[number][0] == b"define"
 
@@ -111,11 +123,8 @@ class Outline:
             if kind.startswith((b"el", b"endif")) and opened:
                 start, tests = opened.pop()
                 lines = range(start, number)
-                yield Branch(
-                    lines,
-                    tests,
-                    words_of(b" ; ".join([tests, *filter(bytes.strip, map(self.lines.__getitem__, lines))])),
-                )
+                code = filter(bytes.strip, map(self.lines.__getitem__, lines))
+                yield Branch(lines, tests, words_of(b" ; ".join([tests, *code])))
             if kind.startswith((b"if", b"el")):
                 opened.append((number + 1, b" ".join([*tests.split(), *self.lines[number].split()])))
 

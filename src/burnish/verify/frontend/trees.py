@@ -4,8 +4,10 @@ import filecmp
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -16,8 +18,9 @@ from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
 from burnish.toolchain.preprocessed_text import marked_file, passages
 from burnish.verify.frontend.amalgamations import further_words, private_names
+from burnish.verify.frontend.build_options import Setting, settings
 from burnish.verify.frontend.c.compiled import Compiled
-from burnish.verify.frontend.c.preprocess import dependencies, preprocessed
+from burnish.verify.frontend.c.preprocess import clang, dependencies, preprocessed
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.interface import is_reserved
 from burnish.verify.frontend.outline import Includes, includes, may_define, without_comments
@@ -36,6 +39,7 @@ _POSITION_BUILTIN = re.compile(rb"__builtin_(LINE|COLUMN)")
 _PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 #: In characters. A longer function is taken for no helper that a change has moved, and stays external code.
 _LONGEST_HELPER = 3000
+_KEPT_TEXTS = 16
 
 
 @dataclass
@@ -62,12 +66,44 @@ class Comparison:
         self._all = sorted(self._present[0] | self._present[1])
         self._included_by, self._text = cache(self._read_includes), cache(read_bytes)
         self._real = cache(lambda name: marked_file(name).resolve())
+        self._forget_readings()
+
+    def _forget_readings(self) -> None:
         #: The files that some compiled file has included.
         self._read: set[Path] = set()
         #: By side and real path, the units that have read it.
         self._readers: dict[tuple[int, Path], list[Unit]] = {}
         #: The C files that have been compared, or found to be the same.
         self._visited: list[Path] = []
+        self._preprocess = lru_cache(_KEPT_TEXTS)(preprocessed)
+
+    @property
+    def has_flags(self) -> bool:
+        """Whether the user or a database has said how the files are compiled."""
+        return any(each.cflags or each.database for each in self._projects)
+
+    def with_flags(self, flags: Sequence[str]) -> "Comparison":
+        other = copy(self)
+        other._projects = replace(self._projects[0], cflags=flags), replace(self._projects[1], cflags=flags)
+        other._forget_readings()
+        return other
+
+    def scripts(self) -> list[Path]:
+        """Those of the new version that lie above a file in question, or that such a one may include."""
+        folders = {folder for path in (*self.changed, *self._visited) for folder in path.parents}
+        found = filter(is_build_script, sorted(self._present[1]))
+        return [path for path in found if path.parent in folders or path.suffix in (".mk", ".cmake")]
+
+    def build_settings(self) -> list[Setting]:
+        """A macro counts if a file in question names it, or if any file includes what it stands for."""
+        if not (scripts := self.scripts()):
+            return []
+        code = (path for path in self._all if path.suffix in (".c", ".h"))
+        texts = [macro for path in code for macro in self._included_by(path).macros]
+        texts += (text for path in self.involved() for text in self._texts_of(path))
+        is_named = cache(lambda name: any(name.encode() in text for text in texts))
+        root = self._projects[1].root.absolute()
+        return [each for path in scripts for each in settings(root / path, self.text(1, path), is_named)]
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -138,11 +174,6 @@ class Comparison:
     def readers(self, side: int, path: Path) -> Sequence[Unit]:
         return self._readers.get((side, self.real_path(side, path)), ())
 
-    def given_macros(self, path: Path) -> set[str]:
-        """Those that the flags define or undefine, wherever the file is read."""
-        flags = (" " + " ".join(unit.cflags) for unit in self.readers(1, path))
-        return set.intersection(*[set(re.findall(r" -[DU] ?(\w+)", each)) for each in flags] or [set()])
-
     def _versions(self, path: Path) -> list[Path]:
         return [
             each.root / path for each, present in zip(self._projects, self._present, strict=True) if path in present
@@ -156,7 +187,7 @@ class Comparison:
         forced = [each for each in self._includable if each.name in flags] if _FORCING.search(flags) else []
         reached = reachable([path, *forced], self._included_files)
         macros = {macro for each in reached for macro in self._included_by(each).macros}
-        is_open = " @" in flags or any(self._may_name_file(macro, flags, reached) for macro in macros)
+        is_open = " @" in f" {flags}" or any(self._may_name_file(macro, flags, reached) for macro in macros)
         may_generate = self._projects[0].database is not None and any(not name.endswith(".c") for name in names)
         return is_open or may_generate or any(each.name in names for each in reached - {path})
 
@@ -209,6 +240,23 @@ class Comparison:
             return True
         return False
 
+    def compiled_before(self, path: Path, empty: Path) -> bool:
+        """Whether its old version compiles."""
+        try:
+            for old, _ in self._units(path, empty):
+                clang(old, "-fsyntax-only", old.operand)
+        except InputError:
+            return False
+        return True
+
+    def preprocessed(self, path: Path, empty: Path) -> list[bytes]:
+        """Its two versions, where there is no database. From one that cannot be read on, they are empty."""
+        texts = [b"", b""]
+        with suppress(InputError):
+            for side, unit in enumerate(next(self._units(path, empty))):
+                texts[side] = self._preprocess(_frozen(unit))
+        return texts
+
     def changed_in(self, path: Path) -> list[Path]:
         """The changed files that it may include."""
         return [each for each in sorted(self.changed) if self._may_include(path, {each.name})]
@@ -234,14 +282,14 @@ class Comparison:
 
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
-        project, text = self._projects[side], preprocessed(unit)
+        project, text = self._projects[side], self._preprocess(_frozen(unit))
         names = {each.file for each in passages(text) if each.is_included_here}
         entered = set(map(self._real, names))
         # A file that includes itself is not thereby a part of another.
         entered.discard(own := unit.path.resolve())
         self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
         for real in (own, *entered):
-            self._readers.setdefault((side, real), []).append(replace(unit, cflags=tuple(unit.cflags)))
+            self._readers.setdefault((side, real), []).append(_frozen(unit))
         for real in sorted(entered):
             if path := project.relative(real):
                 self._read.add(path)
@@ -339,6 +387,11 @@ class Comparison:
                 if len(owners) == 1 and owners[0] in sources and _defines_helper(texts[owners[0]], name):
                     found += owners
         return list(dict.fromkeys(found))
+
+
+def _frozen(unit: Unit) -> Unit:
+    """As the key of a cache."""
+    return replace(unit, cflags=tuple(unit.cflags))
 
 
 def _are_alike(old: bytes, new: bytes) -> bool:

@@ -44,6 +44,10 @@ def is_build_script(file: Path) -> bool:
     return bool(_BUILD_SCRIPT.fullmatch(file.name))
 
 
+def without_remarks(script: bytes) -> bytes:
+    return spliced(re.sub(rb"(?m)(^|\s)#.*", rb"\1", script))
+
+
 def has_assembly(file: Path) -> bool:
     """Whether it is assembly, or C whose assembly may include a file."""
     is_including = file.suffix in (".c", ".h") and re.search(rb"(?i:incbin)|\.include\b", read_bytes(file))
@@ -83,7 +87,7 @@ def _first_with(pattern: bytes, files: Sequence[Path]) -> Path | None:
 
 def _statements(script: Path, new_stems: Collection[str]) -> list[tuple[bytes, ...]]:
     """Without remarks, options that bear only on diagnostics, and new files in its lists."""
-    text = _DIAGNOSTIC.sub(b"", spliced(re.sub(rb"(?m)(^|\s)#.*", rb"\1", read_bytes(script))))
+    text = _DIAGNOSTIC.sub(b"", without_remarks(read_bytes(script)))
     text = _LISTED_PART.sub(lambda part: b"" if os.fsdecode(part[1]) in new_stems else part[0], text)
     return list(filter(None, map(words_of, re.sub(rb"\s+\)", b")", text).splitlines())))
 
