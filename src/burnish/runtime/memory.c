@@ -195,8 +195,8 @@ SMALL int __burnish_scrub_regions(size_t bytes, const struct region *arenas, con
    no copies.
 
    Each block follows a header, which holds its size, header included. A small block is freed to the quick list of its
-   size. Any other joins its free neighbours, or the unused top. In its bin, a free block starts with the addresses of the
-   next and the previous one, and ends with its size. */
+   size, and stays there until the heap would grow. Any other joins its free neighbours, or the unused top. In its bin, a
+   free block starts with the addresses of the next and the previous one, and ends with its size. */
 void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *);
 void *mmap(void *, size_t, int, int, int, long);
 int mprotect(void *, size_t, int), madvise(void *, size_t, int), getpagesize(void);
@@ -241,6 +241,7 @@ static size_t get(byte *at) {
 }
 
 static int is_in_heap(void *block) { return (size_t)block >> HEAP_BITS == __burnish_heap_tag; }
+static int is_mapped(byte *end) { return end <= __burnish_heap.start + mapped; }
 
 SMALL static int reserve(void) {
   static int has_tried;
@@ -268,7 +269,7 @@ SMALL static int grow(size_t size) {
 /* Makes it the last block, if there is room. The place of the next header is a zero that ends any string. */
 static int end_with(byte *block, size_t size, size_t flags) {
   size_t end = block + size - __burnish_heap.start;
-  if (end > mapped && !grow(end)) return 0;
+  if (!is_mapped(block + size) && !grow(end)) return 0;
   if (end > __burnish_heap.size) __burnish_heap.size = end;
   top = block + size;
   put(HEADER(block), size | flags);
@@ -278,6 +279,12 @@ static int end_with(byte *block, size_t size, size_t flags) {
 static size_t size_for(size_t payload) { return (payload + sizeof(word) + ALIGNMENT - 1) & -ALIGNMENT; }
 static size_t size_of(byte *block) { return get(HEADER(block)) & -ALIGNMENT; }
 static int bin_of(size_t size) { return 63 - __builtin_clzl(size); }
+
+static byte *take_quick(size_t size) {
+  byte *block = quick[size / ALIGNMENT];
+  quick[size / ALIGNMENT] = (byte *)get(block);
+  return block;
+}
 
 static void add_to_bin(byte *block, size_t size) {
   int bin = bin_of(size);
@@ -310,6 +317,28 @@ static void split(byte *block, size_t room, size_t size, size_t flags) {
   put(HEADER(block), size | flags);
 }
 
+static void join_neighbours(byte *block, size_t size) {
+  byte *next = block + size;
+  if (get(HEADER(block)) & AFTER_FREE) {
+    block -= get(FOOTER_BEFORE(block));
+    size += take_from_bin(block);
+  }
+  if (next == top) {
+    top = block;
+    return;
+  }
+  size_t header = get(HEADER(next));
+  if (header & FREE) size += take_from_bin(next);
+  else put(HEADER(next), header | AFTER_FREE);
+  add_to_bin(block, size);
+}
+
+/* Or the heap would grow for ever under a program that frees other sizes than it asks for, as after `realloc`. */
+SMALL static void join_quick_blocks(void) {
+  for (size_t size = SMALLEST_FREE; size <= LARGEST_QUICK; size += ALIGNMENT)
+    while (quick[size / ALIGNMENT]) join_neighbours(take_quick(size), size);
+}
+
 /* The first block of the bin of that size, if it fits; or one from a higher bin. */
 static byte *fitting(size_t size) {
   int bin = bin_of(size);
@@ -322,18 +351,14 @@ static byte *fitting(size_t size) {
 static byte *allocate(size_t payload, int *is_new) {
   if (payload > CAPACITY || (!top && !reserve())) return 0;
   size_t size = size_for(payload);
-  byte *block;
   *is_new = 0;
-  if (size <= LARGEST_QUICK && (block = quick[size / ALIGNMENT])) {
-    quick[size / ALIGNMENT] = (byte *)get(block);
-  } else if ((block = fitting(size))) {
-    split(block, take_from_bin(block), size, 0);
-  } else {
-    block = top;
-    *is_new = block >= __burnish_heap.start + __burnish_heap.size;
-    if (!end_with(block, size, 0)) return 0;
-  }
-  return block;
+  if (size <= LARGEST_QUICK && quick[size / ALIGNMENT]) return take_quick(size);
+  if (!is_mapped(top + size) && !fitting(size)) join_quick_blocks();
+  byte *block = fitting(size);
+  if (block) return split(block, take_from_bin(block), size, 0), block;
+  block = top;
+  *is_new = block >= __burnish_heap.start + __burnish_heap.size;
+  return end_with(block, size, 0) ? block : 0;
 }
 
 void *__burnish_malloc(size_t size) {
@@ -373,22 +398,6 @@ SMALL static void release(byte *start, byte *end) {
   __builtin_memset(last, 0, end - last);
 }
 
-static void join_neighbours(byte *block, size_t size) {
-  byte *next = block + size;
-  if (get(HEADER(block)) & AFTER_FREE) {
-    block -= get(FOOTER_BEFORE(block));
-    size += take_from_bin(block);
-  }
-  if (next == top) {
-    top = block;
-    return;
-  }
-  size_t header = get(HEADER(next));
-  if (header & FREE) size += take_from_bin(next);
-  else put(HEADER(next), header | AFTER_FREE);
-  add_to_bin(block, size);
-}
-
 void __burnish_free(void *block) {
   if (!is_in_heap(block)) return free(block);
   size_t size = size_of(block), room = size - sizeof(word);
@@ -401,12 +410,23 @@ void __burnish_free(void *block) {
 
 /* Whether the block could take in what follows it. */
 static int extend(byte *block, size_t size) {
+  if (!is_mapped(block + size)) join_quick_blocks();
   size_t header = get(HEADER(block)), old = header & -ALIGNMENT;
   byte *next = block + old;
   if (next == top) return end_with(block, size, header & AFTER_FREE);
   if (!(get(HEADER(next)) & FREE) || old + size_of(next) < size) return 0;
   split(block, old + take_from_bin(next), size, header & AFTER_FREE);
   return 1;
+}
+
+/* Frees what follows `size`, unless that is small. What remains must be large enough to join others later. */
+static void shrink(byte *block, size_t size) {
+  if (size < SMALLEST_FREE) size = SMALLEST_FREE;
+  if (size_of(block) <= size + LARGEST_QUICK) return;
+  size_t header = get(HEADER(block)), rest = size_of(block) - size;
+  put(HEADER(block), header - rest);
+  put(HEADER(block + size), rest);
+  __burnish_free(block + size);
 }
 
 void *__burnish_realloc(void *block, size_t size) {
@@ -416,7 +436,8 @@ void *__burnish_realloc(void *block, size_t size) {
   if (!size) return __burnish_free(block), (void *)0;
 #endif
   size_t room = size_of(block) - sizeof(word);
-  if (size <= room || (size <= CAPACITY && extend(block, size_for(size)))) return block;
+  if (size <= room) return shrink(block, size_for(size)), block;
+  if (size <= CAPACITY && extend(block, size_for(size))) return block;
   byte *larger = __burnish_malloc(size);
   if (!larger) return 0;
   repair_or_stop(block, HEAP_STRIDE, room, "the heap");
