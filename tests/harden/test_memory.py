@@ -10,7 +10,7 @@ import pytest
 
 from burnish import api
 from burnish.driver.memory_link import job_for_all
-from burnish.toolchain.bundle import RUNTIME, ZIG_EXECUTABLE
+from burnish.toolchain.bundle import FAT_OBJECT_MARK, RUNTIME, ZIG_EXECUTABLE, has_fat_object
 from burnish.toolchain.jobs import Job
 from tests.support.compile import build, clang, run_program, write
 
@@ -79,7 +79,10 @@ def test_no_write_misses_a_copy(tmp_path, flags):
 
 
 def test_the_heap_keeps_blocks_apart_and_joins_free_ones(tmp_path):
-    """Each block holds its number in all copies. Sizes grow with time, so old blocks are of no use unless joined."""
+    """Each block holds its number in all copies. Sizes grow with time, so old blocks are of no use unless joined.
+
+    A block that shrinks must give up its rest, and small blocks must be of use for other sizes too.
+    """
     source = f"""
         #define COPIES 3
         #include "{RUNTIME}/memory.c"
@@ -102,6 +105,8 @@ def test_the_heap_keeps_blocks_apart_and_joins_free_ones(tmp_path):
             if (way != 1) expect(blocks[n], way || size < sizes[n] ? size : sizes[n], way ? 0 : n);
             for (int k = 0; k < COPIES; k++) __builtin_memset(blocks[n] + k * HEAP_STRIDE, n, sizes[n] = size);
           }}
+          for (int i = 0; i < 100; i++) __burnish_realloc(__burnish_malloc(50000), 1);
+          for (int i = 0; i < 20000; i++) __burnish_free(__burnish_realloc(__burnish_malloc(16), 400));
           size_t used = __burnish_heap.size;
           return __burnish_repair(__burnish_heap.start, HEAP_STRIDE, used) || used > 600000;
         }}"""
@@ -154,6 +159,19 @@ def test_a_link_by_another_driver_fails_and_says_why(tmp_path):
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode
         assert "fharden_memory_need_burnish_cc" in done.stderr
+
+
+def test_an_archive_is_found_among_the_linkers_own_words(tmp_path):
+    (tmp_path / "libcells.a").write_bytes(b"!<arch>\n".ljust(68) + FAT_OBJECT_MARK)
+    assert has_fat_object([f"-Wl,--start-group,{tmp_path}/libcells.a,--end-group"])
+    assert has_fat_object([f"-Wl,-L,{tmp_path},-lcells"])
+    assert not has_fat_object([f"-Wl,-L,{tmp_path},-lother"])
+
+
+def test_it_is_only_for_elf(tmp_path, capfd):
+    source = write(tmp_path, "test.c", "int cell;")
+    assert api.cc(["--target=aarch64-macos", "-fharden-memory", "-c", source, "-o", tmp_path / "test.o"]).status
+    assert "-fharden-memory is for ELF targets" in capfd.readouterr().err
 
 
 #: For each, a hardened `main` that returns 7, and plain code that it is linked with.

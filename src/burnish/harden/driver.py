@@ -81,6 +81,7 @@ def harden_functions(
 def _prepare_for_link(module: Module, plans: Mapping[Function, Plan], options: Options) -> Iterator[Remark]:
     from burnish.harden import embedding
 
+    embedding.require_elf(module)
     if options.harden_single_core:
         embedding.require_interrupt_mask(module)
     if why := embedding.obstacle(module):

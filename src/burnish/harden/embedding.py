@@ -34,6 +34,7 @@ _NEEDS_MARK = b""".pushsection .rodata.burnish,"aR",%%progbits
 .hidden %(mark)s
 .long %(mark)s - .
 .popsection""" % {b"mark": FAT_OBJECT_MARK}
+_NOT_ELF = re.compile(r"^wasm|-(apple|macos|windows|uefi)")
 #: A label with a name, a macro, or a directive that defines or includes something.
 _DEFINES_NAMES = re.compile(r"(^|[\n;])\s*[A-Za-z_.][\w.]*\s*[:=]|\\|\.(macro|include|incbin|set|equ|l?comm|symver)\b")
 
@@ -49,6 +50,11 @@ def obstacle(module: Module) -> str | None:
         if (item := module.functions.get(name) or module.variables.get(name)) and item.is_local:
             return f"its assembly names '{name}', which is static"
     return None
+
+
+def require_elf(module: Module) -> None:
+    if _NOT_ELF.search(module.triple):
+        raise InputError(f"-fharden-memory is for ELF targets, not '{module.triple}'", Position(module.file))
 
 
 def require_interrupt_mask(module: Module) -> None:

@@ -54,6 +54,7 @@ def version_flags(words: Collection[str]) -> list[str]:
 
 def has_fat_object(words: Sequence[str]) -> bool:
     """Whether a link's word names an object or an archive from `-fharden-memory`, itself or by `-l` and a `-L`."""
+    words = [part for word in words for part in (word.split(",") if word.startswith("-Wl,") else [word])]
     pairs = zip(["", *words], words, strict=False)
     joined = [before + word if before in ("-L", "-l") else word for before, word in pairs if before != "-o"]
     folders = [word[2:] for word in joined if word.startswith("-L")]
