@@ -100,23 +100,29 @@ def test_only_start_up_code_enters_main_once(triple, visible, callers, is_reentr
 def test_on_a_single_core_shared_and_protected_data_may_have_copies():
     source = """
         char *strcpy(char *, const char *);
+        void *memcpy(void *, const void *, __SIZE_TYPE__), *malloc(__SIZE_TYPE__);
         void __burnish_protect(void *, unsigned, int), start(void (*)(char *), ...);
         volatile int flag, poked;
         int counts[2];
-        char name[8], pool[8], buffer[8], placed[8];
+        char name[8], pool[8], buffer[8], placed[8], copied[8];
+        __typeof__(memcpy) *copy = memcpy;
         static void task(char *text) { strcpy(name, text), counts[flag]++; }
         int main(int n) {
           __burnish_protect(pool, 4, 1), __burnish_protect(placed, 4, 1), start(task, pool, buffer, placed);
-          return flag = poked + pool[n] + buffer[n] + placed[n] + name[n];
+          __burnish_protect(copied, 4, 1), copy(copied, pool, 4), copy = n ? copy : 0;
+          return flag = poked + pool[n] + buffer[n] + placed[n] + name[n] + copied[n] + *(char *)malloc(1);
         }"""
     module = c_to_module(source)
     others = OtherInputs(["placed"], placed=["placed"], is_single_core=True)
     escapes = EscapeAnalysis(module, others, list(module.definitions()))
     assert {item.name: why for item, why in escapes.obstacles.items() if isinstance(item, Symbol)} == {
-        **dict.fromkeys(["flag", "counts", "pool"]),
+        **dict.fromkeys(["flag", "counts", "pool", "copy"]),
+        "copied": "'memcpy' may write to it",
         "poked": "it is volatile or atomic",
         "name": "a task or a handler may use it while 'strcpy' writes it",
         "buffer": "its address may be passed to 'start'",
         "placed": "a section or the linker script gives it its place",
     }
     assert [item.name for item in escapes.objects_in(escapes.open)] == ["pool"]
+    (block,) = escapes.facts.allocations
+    assert escapes.targets(block) & escapes.open, "the C library may take its heap from the pool"

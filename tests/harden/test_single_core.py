@@ -7,7 +7,7 @@ import pytest
 from burnish import api
 from burnish.errors import InputError
 from burnish.inject.golden_run import Verdict
-from tests.inject.emulated.support import BOARDS, EXAMPLE, injector, words_written
+from tests.inject.emulated.support import BOARDS, EXAMPLE, PRELUDE, injector, link, words_written
 from tests.support.compile import write
 
 FILES = [Path(__file__).parent / "tasks.c", EXAMPLE / "reset.c"]
@@ -50,6 +50,27 @@ def test_a_byte_that_is_not_protected_may_change(firmware):
     verdict, corrections = flipped(firmware[1], "pool", 41)
     assert verdict is not Verdict.DETECTED
     assert not corrections
+
+
+def test_other_code_may_fill_and_write_an_object_that_is_protected_in_part(tmp_path):
+    """Start-up code steps through all copies of `pool`, which `ticks` follows. A staged load has no reload."""
+    source = """
+        #include <burnish.h>
+        extern uint32_t data_image[], data_start[], data_end[], bss_start[], bss_end[];
+        volatile uint32_t ticks;
+        char pool[63] = "abcdefgh";
+        BURNISH_HARDEN("staged(2,2)") static char peek(void) { return pool[20]; }
+        BURNISH_EXEMPT __attribute__((noinline)) static void poke(char *byte) { *byte = 7; }
+        void reset(void) {
+          for (uint32_t *to = bss_start; to < bss_end; to++) *to = 0;
+          for (uint32_t *to = data_start, *from = data_image; to < data_end;) *to++ = *from++;
+          REGISTER(0x50000004) = (uint32_t)pool;
+          burnish_protect(pool, 8), poke(pool + 20);
+          OUTPUT = ticks, OUTPUT = peek(), board_exit(0);
+        }"""
+    files = [write(tmp_path, "main.c", PRELUDE + source), EXAMPLE / "cortex-m3.c"]
+    image = link(tmp_path / "image.elf", "cortex-m3", "-fharden-memory=single-core", *files)
+    assert words_written(injector(image).golden_run) == [0, 7]
 
 
 def test_it_is_only_for_firmware(tmp_path):

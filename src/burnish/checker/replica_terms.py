@@ -17,11 +17,11 @@ class ReplicaTerms:
         self._roots = find_roots(source) if replicas.count > 1 else {}
 
     def addresses(self, pointer: Value, index: int) -> list[Term]:
-        """Each way to say where that copy is: the pointer's region may be found from itself or from its root."""
+        """Each way to say where that copy is: only the heap, with its margins, may be found from the root."""
         distance = self._replicas.distance(pointer)
         if distance is None:
             return [defined(pointer)]
-        bases = (pointer, self._roots.get(pointer, pointer))
+        bases = (pointer,) if distance.arenas else (pointer, self._roots.get(pointer, pointer))
         return [Derived("offset", defined(pointer), self._offset(base, distance, index)) for base in bases]
 
     def span(self, span: Span) -> list[Term]:
@@ -33,13 +33,12 @@ class ReplicaTerms:
         return [defined(span.pointer), self._offset(span.pointer, distance, 1), *words]
 
     def _offset(self, pointer: Value, distance: Distance, index: int) -> Term:
-        """An arena's first copy starts after its first byte, and the end of its last object counts as inside."""
+        """Inside an arena are the bytes of its first copy, but for the margin with which that starts."""
         address, offset = self._integer(defined(pointer)), self._number(distance.stride * index)
         for arena in distance.arenas:
             from_start = self._arithmetic("sub", address, self._integer(arena.symbol))
-            is_inside = Derived(
-                "ult", (self._arithmetic("sub", from_start, self._number(1)), self._number(arena.stride))
-            )
+            from_margin = self._arithmetic("sub", from_start, self._number(1))
+            is_inside = Derived("ult", (from_margin, self._number(arena.stride - 1)))
             offset = self._arithmetic("select", is_inside, self._number(arena.stride * index), offset)
         if distance.in_heap:
             upper_bits = self._arithmetic("lshr", address, self._number(HEAP_BITS))

@@ -148,7 +148,7 @@ class ReplicatedMemory:
             return Distance(arenas[0].stride)
         tested = self._heap + sum(self._arenas[arena] for arena in arenas)
         require(not targets & self._covered & ~tested, "a slot with copies on the stack shares a pointer")
-        # So that the end of the object before the arena is no address inside it.
+        # Start-up code may fill a whole section from the arena's first byte. That must count as outside.
         require(all(min(arena.offsets.values()) for arena in arenas), "an arena that is tested for has no margin")
         return Distance(0, arenas, bool(targets & self._heap))
 

@@ -116,7 +116,9 @@ class Computations:
         row, flags = list(operands), NO_FLAGS
         if old.opcode == "load":
             flags = VOLATILE
-            row[0] = rewrite.memory.address(row[0], old.operands[0], index)
+            # The further copies of shared memory may lag behind, and only a reload asks the runtime whether they do.
+            if not (rewrite.chosen_policy(old).is_staged and rewrite.replicas.is_shared(old.operands[0])):
+                row[0] = rewrite.memory.address(row[0], old.operands[0], index)
         elif mask := shift_mask(old):
             row[1] = self._out.binary("and", row[1], mask)
         new = Instruction(

@@ -159,7 +159,7 @@ def offset(out: RedundancyBuilder, pointer: Value, distance: Distance, index: in
     address = out.cast("ptrtoint", pointer, word)
     for arena in distance.arenas:
         within = out.binary("sub", out.binary("sub", address, out.cast("ptrtoint", arena.symbol, word)), 1)
-        result = out.select(out.icmp("ult", within, arena.stride), const_int(word, arena.stride * index), result)
+        result = out.select(out.icmp("ult", within, arena.stride - 1), const_int(word, arena.stride * index), result)
     if distance.in_heap:
         module = out.function.module
         tag = module.variables.setdefault(HEAP_TAG, Variable(module, HEAP_TAG, f"external dso_local global {word}"))

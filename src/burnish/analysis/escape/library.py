@@ -11,6 +11,7 @@ from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt
+from burnish.semantics.effects import BLOCK_WRITES
 from burnish.semantics.libcall_types import (
     Address,
     CType,
@@ -116,7 +117,9 @@ class LibraryCall:
             if span.is_string or State.SYSTEM in self._row.writes:
                 self._graph.facts.open_ended.add(self._call)
         else:
-            self._graph.obstruct(pointer, f"'{self._row.name}' may write to it")
+            # `burnish_protect` promises nothing of block writes, so it must not lift their obstacle.
+            add_obstacle = self._graph.forbid if self._row.name in BLOCK_WRITES else self._graph.obstruct
+            add_obstacle(pointer, f"'{self._row.name}' may write to it")
 
     def _address(self, address: Address) -> Node:
         graph, row = self._graph, self._row

@@ -61,7 +61,7 @@ class EscapeAnalysis:
     def targets(self, pointer: Value) -> int:
         """The set of all that it may point to. In a function that never runs, that is empty."""
         targets = self._solver.targets(self._graph.node(pointer))
-        if targets & FOREIGN and self.open and not _is_named(pointer):
+        if self.open and targets & self._anywhere and not _is_named(pointer):
             targets |= self.open & self._solver.escaped
         return targets
 
@@ -85,6 +85,11 @@ class EscapeAnalysis:
     def is_reentrant(self, function: Function) -> bool:
         """Whether two calls of it may be under way at once."""
         return function in self._asynchronous or function in self._recursive
+
+    @cached_property
+    def _anywhere(self) -> int:
+        """What may be a part of any object that has escaped. The C library may get its heap from the program."""
+        return FOREIGN | self._bits_where(lambda key: isinstance(key, Allocation))
 
     @cached_property
     def _asynchronous(self) -> set[Function]:
@@ -163,8 +168,8 @@ class EscapeAnalysis:
     def _open_protected(self) -> None:
         solver, protected = self._solver, 0
         for pointer in self.facts.protected:
-            protected |= solver.targets(pointer) & self._obstructed & self._accessed() & ~solver.read_only
-        for bit in members(protected):
+            protected |= solver.targets(pointer)
+        for bit in members(self.writable(protected) & self._obstructed & self._accessed()):
             if not isinstance(key := self._keys[bit], Symbol):
                 continue
             if reason := self._lasting_obstacle(key):
@@ -179,7 +184,7 @@ class EscapeAnalysis:
         if variable.name in self._others.placed or SECTION.search(self.module.variables[variable.name].text):
             return "a section or the linker script gives it its place"
         bit = self.bit(variable)
-        aliases = bit | (FOREIGN if bit & self._solver.escaped else 0)
+        aliases = bit | (self._anywhere if bit & self._solver.escaped else 0)
         reasons = (reason for pointer, reason, _ in self.facts.unrepeatable if self._solver.targets(pointer) & aliases)
         return self._own_obstacle(variable) or next(reasons, None)
 
