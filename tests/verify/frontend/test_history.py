@@ -284,7 +284,7 @@ def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code,
 @pytest.mark.parametrize(
     ("whole", "is_covered"),
     [
-        ('#define API static\n#include "part.c"\nint other(void) { return f(1); }', True),
+        ('#define API static\n#include "part.c"\nint other(void) { return f(0); }', True),
         ('#include "part.c"\nint other(void) { return half(-1); }', False),
         ('#include "part.c"\nvoid other(void) { shift = 2; }', False),
         ('#define NUMBER signed char\n#include "part.c"', False),
@@ -293,7 +293,7 @@ def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code,
 def test_a_file_that_includes_a_changed_one_is_left_out_only_if_it_adds_nothing(whole, is_covered):
     defaults = "#ifndef API\n#define API\n#endif\n#ifndef NUMBER\n#define NUMBER unsigned char\n#endif\n"
     part = "typedef NUMBER n; static int shift = 1; static int half(int x) { return HALF; }"
-    part += "API int f(n x) { return half(x) + shift; }"
+    part += "API int f(n x) { return (half(x) << x) + shift; }"
     assert is_covered_by_its_part(defaults + part, whole) == is_covered
 
 

@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import combinations
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,29 +16,25 @@ from burnish.projects import Project, database_in, files_below
 from burnish.revisions import exported, link_new_headers, moved_submodules, repository_root, working_files
 from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.batch import Request, verify_reports
-from burnish.verify.frontend.build_options import DIALECT
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.coverage import Coverage, Gap
-from burnish.verify.frontend.footprint import Footprint
 from burnish.verify.frontend.interface import SymbolVerdict
+from burnish.verify.frontend.other_flags import OtherFlags, Rerun, Result, are_proved
 from burnish.verify.frontend.pairs import Obligations, compare_c
-from burnish.verify.frontend.reports import ChangeReport, verification, with_reason
+from burnish.verify.frontend.reports import ChangeReport, unknown_file, with_reason
 from burnish.verify.frontend.trees import Comparison, Group, Parts, linked
 from burnish.verify.verdict import Counterexample, Judgement, Verdict, Verification
 from burnish.workers import Resources
 
-_Result = Verification | InputError
 _WORST_FIRST = (Verdict.REFUTED, Verdict.UNKNOWN, Verdict.BOUNDED, Verdict.PROVED)
 #: Clang's syntax trees are large, so only this many files are compared at once.
 _BATCH = 8
-#: Code that so many macros select is compared under each setting of them.
-_MOST_SWITCHES = 3
 #: In the reason of a proof that does not hold for any caller.
 _CONDITIONAL = re.compile("that its file makes|, assuming `")
 
 
-def verify_folders(sources: Sources, request: Request, resources: Resources) -> list[_Result]:
+def verify_folders(sources: Sources, request: Request, resources: Resources) -> list[Result]:
     """Each folder's own compilation database serves it; failing that, the other's does."""
     homes = [Path(each) for each in sources.files]
     databases = [sources.database or database_in(home) for home in homes]
@@ -54,7 +49,7 @@ def verify_folders(sources: Sources, request: Request, resources: Resources) -> 
 
 def verify_revisions(
     old: str, new: str | None, sources: Sources, request: Request, resources: Resources
-) -> list[_Result]:
+) -> list[Result]:
     """Without `new`, the working tree is the target. Only changes at or below the files of `sources` count."""
     root = repository_root(Path.cwd())
     paths = [Path(os.path.relpath(each, root)) for each in sources.files]
@@ -85,7 +80,7 @@ def verify_revisions(
             results = [error]
         reason = "it is a submodule that has moved to another commit, and is not checked out; try checking it out"
         moved = filter(is_wanted, moved_submodules(root, old, new))
-        results += (_unknown_file(after[0] / path, reason) for path in moved)
+        results += (unknown_file(after[0] / path, reason) for path in moved)
     up = os.path.relpath(root) + os.sep if root != Path.cwd() else ""
     names = {f"{before[0]}{os.sep}": f"{old}:", f"{after[0]}{os.sep}": up}
     places = {f"{side[0]}{os.sep}": up for side in (before, after)}
@@ -95,7 +90,7 @@ def verify_revisions(
 
 def _verify(
     comparison: Comparison, request: Request, resources: Resources, root: Path, mend: Callable[[], None] | None = None
-) -> list[_Result]:
+) -> list[Result]:
     """The worst verdict on each symbol, since a header's function is part of many files. Refutations come first."""
     for name in (*request.names, *(each.function for each in request.assumed)):
         if not comparison.mentions(name):
@@ -132,69 +127,27 @@ class _Review:
         self._errors: dict[Path, InputError] = {}
         self._has_failed = False
 
-    def results(self) -> Iterator[_Result]:
-        """Without the user's flags, a change that is proved is compared under other flags too, until one fails."""
+    def results(self) -> Iterator[Result]:
         found = [*self._compared(), *self._unseen()]
         gaps = self._coverage.gaps()
-        if all(map(_is_proved, found)) and not self.comparison.has_flags:
-            switched = self._switched(self._coverage.switches(gaps))
-            found, gaps = found + (switched or []), gaps if switched is None else []
-            if all(map(_is_proved, found)):
-                found += self._as_scripts_say()
+        if are_proved(found) and not self.comparison.has_flags:
+            others = OtherFlags(self.comparison, self._rerun, self.root, self.empty)
+            if (switched := others.switched(self._coverage.switches(gaps))) is not None:
+                found, gaps = found + switched, []
+            if are_proved(found):
+                found += others.as_scripts_say(self._coverage.decided)
         yield from found
         first: dict[Path, Gap] = {}
         for gap in gaps:
             first.setdefault(gap.path, gap)
-        yield from (_unknown_file(self.root / each.path, each.reason, each.line) for each in first.values())
+        yield from (unknown_file(self.root / each.path, each.reason, each.line) for each in first.values())
 
-    def _again(self, flags: Sequence[str]) -> tuple[list[_Result], dict[Path, InputError]]:
-        """The verdicts under other flags, and the files that do not compile with them."""
-        review = replace(self, comparison=self.comparison.with_flags(flags))
-        start = f"with {' '.join(flags).replace(f'{self.root.absolute()}{os.sep}', '')}, "
-        found = [
-            with_reason(each, start + each.reason) if isinstance(each, Verification) else each
-            for each in review._compared()
-        ]
-        return found, {path: error for path, error in review._errors.items() if path not in self._errors}
+    def _rerun(self, comparison: Comparison) -> Rerun:
+        review = replace(self, comparison=comparison)
+        results = list(review._compared())
+        return Rerun(results, sorted(review._errors.keys() - self._errors.keys()))
 
-    def _switched(self, macros: Sequence[str]) -> list[_Result] | None:
-        """The verdicts under each setting of the macros. None if those do not settle it."""
-        if not 0 < len(macros) <= _MOST_SWITCHES:
-            return None
-        found: list[_Result] = []
-        for chosen in (each for size in range(len(macros)) for each in combinations(macros, size + 1)):
-            results, errors = self._again([f"-D{macro}" for macro in chosen])
-            if errors:
-                return None
-            found += results
-            if not all(map(_is_proved, results)):
-                break
-        return found
-
-    def _as_scripts_say(self) -> Iterator[_Result]:
-        """The verdicts under those options of the build scripts that bear on the change."""
-        comparison, decided = self.comparison, self._coverage.decided
-        footprint = cache(lambda path: Footprint(comparison.preprocessed(path, self.empty), decided))
-        tried: set[tuple[frozenset[object], ...]] = {(frozenset(), frozenset())}
-        for setting in comparison.build_settings():
-            other = comparison.with_flags(setting.usable)
-            texts = ((path, other.preprocessed(path, self.empty)) for path in other.candidates())
-            differences = (footprint(path).differences(each) for path, each in texts if any(each))
-            key = frozenset().union(*differences), frozenset(filter(DIALECT.fullmatch, setting.flags))
-            if key in tried:
-                continue
-            tried.add(key)
-            results, errors = self._again(setting.usable)
-            broken = [path for path in errors if other.compiled_before(path, self.empty)]
-            if setting.is_computed or broken:
-                cause = f"with which {broken[0]} no longer compiles" if broken else "whose values it computes"
-                reason = f"it has options that bear on the change, {cause}; try --cflags or -p"
-                results = [_unknown_file(self.root / setting.script.relative_to(self.root.absolute()), reason)]
-            yield from results
-            if not all(map(_is_proved, results)):
-                return
-
-    def _unseen(self) -> Iterator[_Result]:
+    def _unseen(self) -> Iterator[Result]:
         """The files that do not compile, and the changed ones that none includes."""
         comparison = self.comparison
         # A file that does not compile by itself is judged as a part of those that include it.
@@ -203,13 +156,13 @@ class _Review:
         yield from (error for path, error in errors.items() if path in edited)
         if bystanders := {path: errors[path] for path in errors if path not in edited and self._may_be_affected(path)}:
             yield _unreadable(self.root, bystanders)
-        yield from (_unknown_file(self.root / path, reason) for path, reason in comparison.unread())
+        yield from (unknown_file(self.root / path, reason) for path, reason in comparison.unread())
 
     def _may_be_affected(self, path: Path) -> bool:
         """Of a file that does not compile. With a header missing, nothing shows which names it uses."""
         return self._coverage.may_reach(path) or not self.comparison.lacks_headers(path, self.empty)
 
-    def _compared(self) -> Iterator[_Result]:
+    def _compared(self) -> Iterator[Result]:
         """Amalgamations and tests that include compared files come last, since most only repeat them."""
         comparison, candidates = self.comparison, self.comparison.candidates()
         groups = self._compiled([path for path in candidates if path in comparison.changed])
@@ -235,7 +188,7 @@ class _Review:
         for path in wholes:
             if any(each.suffix != ".c" for each in self.comparison.changed_in(path)):
                 reason = "it includes C files and a changed header, and was left out since a change is not proved"
-                yield _unknown_file(self.root / path, f"{reason}; try --function for one of its own")
+                yield unknown_file(self.root / path, f"{reason}; try --function for one of its own")
                 return
 
     def _compiled(self, paths: Sequence[Path], parts: Parts | None = None) -> dict[Path, list[Group]]:
@@ -255,7 +208,7 @@ class _Review:
         self._errors |= {path: each for path, each in outcomes.items() if isinstance(each, InputError)}
         return {path: each for path, each in outcomes.items() if isinstance(each, list) and each}
 
-    def _judged(self, waiting: list[Group]) -> Iterator[_Result]:
+    def _judged(self, waiting: list[Group]) -> Iterator[Result]:
         """It empties `waiting`."""
         for old, new in (files for each in waiting for files in zip(each.old, each.new, strict=True)):
             self._coverage.add_file(old, new)
@@ -266,17 +219,13 @@ class _Review:
             yield result
 
 
-def _is_proved(result: _Result) -> bool:
-    return isinstance(result, Verification) and result.verdict is Verdict.PROVED
-
-
 def _may_repeat(parts: Collection[Path], compared: Collection[Path], failed: Collection[Path]) -> bool:
     return any(each in compared for each in parts) and not any(each in failed for each in parts)
 
 
 def _verify_groups(
     comparison: Comparison, waiting: list[Group], request: Request, resources: Resources
-) -> Iterator[_Result]:
+) -> Iterator[Result]:
     """It empties `waiting`. A header's function that no file uses comes last, and is judged for any caller."""
     used, unused = set[tuple[str, ...]](), dict[tuple[str, ...], Group]()
     while waiting:
@@ -335,11 +284,7 @@ def _unreadable(root: Path, errors: dict[Path, InputError]) -> Verification:
     if others:
         reason += f"; the same goes for {len(others)} more file{'s' * (len(others) > 1)}"
     advice = "try -p with a compile_commands.json, so that only the files that you build are read, or --cflags"
-    return _unknown_file(root / path, f"{reason}; {advice}")
-
-
-def _unknown_file(path: Path, reason: str, line: int = 1) -> Verification:
-    return verification(Position(str(path), line), "<file>", Judgement(Verdict.UNKNOWN, reason))
+    return unknown_file(root / path, f"{reason}; {advice}")
 
 
 def _replaced(table: dict[str, str], text: str) -> str:
@@ -348,7 +293,7 @@ def _replaced(table: dict[str, str], text: str) -> str:
     return text
 
 
-def _respelled(result: _Result, *spellings: Callable[[str], str]) -> _Result:
+def _respelled(result: Result, *spellings: Callable[[str], str]) -> Result:
     """Without the temporary folders: `REV:file` in text, and the working tree's file where a tool is to open it."""
     name, place, file = spellings
     if isinstance(result, InputError):

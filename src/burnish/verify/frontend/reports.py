@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from burnish.errors import InputError, Position
 from burnish.findings import Severity
@@ -172,6 +173,10 @@ class ChangeReport(Report):
 
 def with_reason(result: Verification, reason: str) -> Verification:
     return replace(result, reason=reason, message=f"{result.verdict}: {reason}")
+
+
+def unknown_file(path: Path, reason: str, line: int = 1) -> Verification:
+    return verification(Position(str(path), line), "<file>", Judgement(Verdict.UNKNOWN, reason))
 
 
 def verification(place: Position, name: str, judgement: Judgement, seconds: float = 0.0) -> Verification:
