@@ -60,6 +60,34 @@ def test_a_cast_in_a_constant_exposes_the_address(number):
     assert targets(f"unsigned low; int main(void) {{ {number}; AT((int *)(uintptr_t)low); }}")[-1]["b"] > 0
 
 
+def test_a_step_back_from_the_end_of_an_array_reaches_its_last_element():
+    source = "int main(int n, char **v) { int *all[2] = {&a, &b}, **end = &all[n]; AT(end[-1]); }"
+    assert targets(source)[-1]["b"] > 0
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "u.low = (uintptr_t)&b",
+        "if ((uintptr_t)&b % 256 == 8) u.low = 8",
+        "static const char table[256] = {0, 1, 2}; __builtin_memcpy(&u, table + (uintptr_t)&b % 256, 1)",
+    ],
+)
+def test_a_constant_may_be_a_part_of_an_address(patch):
+    source = f"union {{ int *p; unsigned low; }} u; int main(void) {{ u.p = &a; {patch}; AT(u.p); }}"
+    assert targets(source)[-1]["b"] > 0
+
+
+def test_a_store_through_a_rebuilt_address_replaces_nothing():
+    source = """static int *g, *h; static struct { char buffer[16]; int **q; } s, t;
+    static void copy(char *to, char *from, int size, int key) { while (size--) *to++ = *from++ ^ key; }
+    int main(int key, char **v) {
+      s.q = &h, t.q = &g; copy((char *)&t, (char *)&s, sizeof s, key);
+      g = &b; *t.q = &a; AT(g);
+    }"""
+    assert targets(source)[-1]["b"] > 0
+
+
 SLIDE_FIGURES = [
     {"r": 0.4, "s": 0.6},
     {"r": 0.04, "s": 0.96},

@@ -62,7 +62,7 @@ class PointsTo:
         }
         self.inclusion = solve_inclusion(self.program, self.bodies)
         self.provenance = UnknownProvenance(self.inclusion)
-        self.flow = ValueFlow(self.inclusion)
+        self.flow = ValueFlow(self.inclusion, self.provenance)
         size = sum(instance.body.size for instance in self.inclusion.instances) + len(self.flow.versions.versions)
         rounds = min(max(_ROUND_BUDGET // max(size, 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
         for _ in range(rounds):

@@ -28,7 +28,7 @@ from burnish.ir.clone import may_return_twice
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import I8, PTR, ArrayType, IntType, PointerType, ScalableType, StructType, Type, VectorType
-from burnish.ir.values import CASTS, Aggregate, Constant, ConstExpr, ConstInt, Symbol, Value
+from burnish.ir.values import CASTS, Aggregate, Constant, ConstExpr, ConstInt, Poison, Symbol, Undef, Value, Zero
 from burnish.profile.sites import OUTSIDE, address_operands
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
@@ -152,9 +152,11 @@ class _Generator:
         base = self._node(steps[-1].operands[0] if steps else pointer)
         is_variable = isinstance(self._body.definitions.get(base), AddressOf)
         move = STAY
+        may_be_end = False  # As `&a[n]` may, once a later step goes back from it.
         for step in steps:
             is_constant = is_variable and all(isinstance(index, ConstInt) for index in step.operands[1:])
-            move = move.then(move_of(step, self._layout, is_kept=is_kept and not is_constant))
+            move = move.then(move_of(step, self._layout, is_kept=is_kept and not is_constant, may_be_end=may_be_end))
+            may_be_end |= any(isinstance(index, ConstInt) and index.signed < 0 for index in step.operands[1:])
         if not base and steps:
             # `(char *) 0 + n` turns an integer into a pointer.
             return self._from_integer(steps[-1].operands[-1]), ROAM
@@ -254,7 +256,7 @@ class _Generator:
     def _store(self, store: Instruction) -> int:
         value = store.operands[0]
         place = self._place(store, 1, value.type)
-        if value.type is not PTR and not isinstance(value, Constant):
+        if value.type is not PTR and not _is_blank(value):
             self._body.numbers_written.append(place)
         node = self._node(value) if self._may_carry(store, value.type) else NOTHING
         if node or value.type is PTR:
@@ -317,6 +319,9 @@ class _Generator:
             return NOTHING
         if len(places) == 2:
             size = call.arguments[2]
+            if isinstance(size, ConstInt) and 0 < size.value < emit.word:
+                # A part of an address is a number, and may come from a table.
+                self._body.numbers_written.append(places[0])
             emit.copy(places[0], places[1], size.value if isinstance(size, ConstInt) else None)
             return NOTHING
         nodes = [self._node(argument) for argument in call.arguments]
@@ -333,6 +338,11 @@ class _Generator:
             moved = emit.shift(emit.either(nodes), STAY if name.startswith(("threadlocal.", "expect.")) else ROAM)
             return moved or (emit.address_of(ESCAPED) if call.type is PTR else NOTHING)
         return NOTHING
+
+
+def _is_blank(value: Value) -> bool:
+    """Any other constant may be a part of an address: by a cast, or since a branch has chosen it."""
+    return isinstance(value, Zero | Undef | Poison) or (isinstance(value, ConstInt) and not value.value)
 
 
 def _is_distance(item: Instruction) -> bool:

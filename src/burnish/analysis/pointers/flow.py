@@ -14,6 +14,7 @@ from burnish.analysis.pointers.contexts import AbstractObject, Instance
 from burnish.analysis.pointers.memory_ssa import MemorySSA, MemoryVersion
 from burnish.analysis.pointers.statements import CallConstraint, Definition, Load, Mix, Shift, Store, bindings
 from burnish.analysis.pointers.strided_intervals import STAY, Move, StridedInterval
+from burnish.analysis.pointers.unknown_provenance import UnknownProvenance
 from burnish.ir.graph import invert, reachable
 
 
@@ -58,8 +59,8 @@ class _Equation:
 
 
 class ValueFlow:
-    def __init__(self, inclusion: Andersen) -> None:
-        self.inclusion, self.memory = inclusion, inclusion.memory
+    def __init__(self, inclusion: Andersen, provenance: UnknownProvenance) -> None:
+        self.inclusion, self.memory, self._provenance = inclusion, inclusion.memory, provenance
         self.versions = MemorySSA(inclusion)
         self._producers: dict[int, Producer] = {}
         for instance in inclusion.instances:
@@ -176,7 +177,8 @@ class ValueFlow:
             return is_sure and bool(version.from_callees)
         if not isinstance(cause, Store) or not cause.is_certain or cause.place.size != cell.size:
             return False
-        return set(self._written(instance, cause)) == {(cell.target, cell.region)}
+        may_stray = instance.base + cause.place.node in self._provenance
+        return not may_stray and set(self._written(instance, cause)) == {(cell.target, cell.region)}
 
     def _written(self, instance: Instance, store: Store) -> Iterable[tuple[AbstractObject, StridedInterval]]:
         place = store.place

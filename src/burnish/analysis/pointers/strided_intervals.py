@@ -64,7 +64,7 @@ def exactly(offset: int) -> StridedInterval:
     return StridedInterval(offset, offset, 0)
 
 
-def move_of(address: Instruction | ConstExpr, layout: DataLayout, *, is_kept: bool) -> Move:
+def move_of(address: Instruction | ConstExpr, layout: DataLayout, *, is_kept: bool, may_be_end: bool = False) -> Move:
     """What a getelementptr does. A result that `is_kept` may be one past the end, or go round a loop as in `p++`."""
     assert address.element_type is not None
     current: Type = address.element_type
@@ -82,7 +82,7 @@ def move_of(address: Instruction | ConstExpr, layout: DataLayout, *, is_kept: bo
         else:
             count = current.count if isinstance(current, ArrayType | VectorType) and not may_overrun else 0
             current = member_type(current, 0)
-            move = move.then(_subscript(index, layout.size(current), count, is_kept))
+            move = move.then(_subscript(index, layout.size(current), count, is_kept or may_be_end))
             may_overrun = False
     return move
 
@@ -108,11 +108,11 @@ def _pointer_arithmetic(index: Value, size: int, is_kept: bool) -> Move:
     return Move(0, size, 0, True)
 
 
-def _subscript(index: Value, size: int, count: int, is_kept: bool) -> Move:
+def _subscript(index: Value, size: int, count: int, may_be_end: bool) -> Move:
     """A count of 0 is not known."""
     if isinstance(index, ConstInt):
         return Move(index.signed * size)
-    return Move(0, size, (count - 1 + is_kept) * size if count else UNBOUNDED) if size else STAY
+    return Move(0, size, (count - 1 + may_be_end) * size if count else UNBOUNDED) if size else STAY
 
 
 def _is_last_member(pointer: Value) -> bool:
