@@ -146,6 +146,22 @@ def test_a_missing_runtimes_header_is_named_with_the_remedy(folder, flags):
     assert "BURNISH_CLANG" in done.stderr
 
 
+def test_a_full_standard_error_fails_as_in_clang(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    command = [BURNISH_CC, "-O2", "-c", write(Path(), "a.c", "#warning lost\n")]
+    with Path("/dev/full").open("wb") as full:
+        assert subprocess.run(command, stderr=full).returncode == 1
+
+
+def test_automatic_colours_see_the_terminal():
+    reader, terminal = os.openpty()
+    command = [BURNISH_CC, "-O2", "-fdiagnostics-color=auto", "-c", write(Path(), "a.c", "#warning seen\n")]
+    subprocess.run(command, stderr=terminal, env={**os.environ, "TERM": "xterm", "NO_COLOR": ""}, check=True)
+    assert b"\x1b[" in os.read(reader, 4096)
+    os.close(reader)
+    os.close(terminal)
+
+
 def test_a_compile_that_is_left_to_clang_keeps_the_order_of_its_two_streams():
     command = [BURNISH_CC, "-E", "-dM", write(Path(), "a.c", "#warning first\n")]
     assert subprocess.check_output(command, stderr=subprocess.STDOUT, text=True).startswith("a.c:1:2: warning: first")

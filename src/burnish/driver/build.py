@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from burnish.driver import bare_metal, dependencies, hints, link, processes
-from burnish.driver.command_line import CompilerInvocation, colour_flags
+from burnish.driver.command_line import CompilerInvocation, planning_command
 from burnish.driver.selection import SelectedJob, choose
 from burnish.findings import Remark
 from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
@@ -35,7 +35,7 @@ def build(invocation: CompilerInvocation) -> BuildResult | None:
         return None
     with tempfile.TemporaryDirectory(prefix="burnish-") as folder:
         scratch = Path(folder)
-        plan = plan_jobs(invocation.command("-###", *colour_flags()), scratch)
+        plan = plan_jobs(planning_command(invocation), scratch)
         if plan.status:
             return None
         links = [job for job in plan.jobs if link.is_link(job)]

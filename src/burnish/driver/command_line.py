@@ -76,10 +76,12 @@ def header_flags(options: Options) -> list[str]:
     return burnish_header_flags(enabled=options.enabled, hardens=options.hardens)
 
 
-def colour_flags() -> list[str]:
-    """What clang would have chosen had it seen the terminal, which `-###` does not."""
-    coloured = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb" and not os.environ.get("NO_COLOR")
-    return optional_flags("-fcolor-diagnostics") if coloured else []
+def planning_command(invocation: CompilerInvocation) -> list[str]:
+    """With `-###`, and the colours that clang would have chosen had it seen the terminal."""
+    if not sys.stderr.isatty() or os.environ.get("TERM", "dumb") == "dumb" or os.environ.get("NO_COLOR"):
+        return invocation.command("-###")
+    command = invocation.command("-###", *optional_flags("-fcolor-diagnostics"))
+    return ["-fcolor-diagnostics" if word == "-fdiagnostics-color=auto" else word for word in command]
 
 
 def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) -> Iterator[str]:

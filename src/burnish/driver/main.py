@@ -35,7 +35,10 @@ def _run(arguments: Sequence[str], cxx: bool) -> NoReturn:
         command = plain_command(arguments, cxx)
         status = _leave_to_clang(command, arguments) if command else _drive(arguments, cxx)
     except OSError as error:
-        print(f"burnish: error: {error}", file=sys.stderr, flush=True)
+        from contextlib import suppress
+
+        with suppress(OSError):  # Standard error may be what has failed.
+            print(f"burnish: error: {error}", file=sys.stderr, flush=True)
         status = 1
     # All output has been flushed and all files removed. Taking the interpreter apart would only cost time.
     os._exit(status)
