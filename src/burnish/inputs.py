@@ -127,7 +127,9 @@ def as_built(units: Sequence[Unit], build: CompileCommand | None) -> list[list[U
         for unit, own in zip(units, builds, strict=True)
     ]
     files = [
-        Preprocessing([*unit.clang_command(), unit.operand], unit.directory, own.macros.differences)
+        Preprocessing(
+            [*unit.clang_command(), unit.operand], unit.directory, own.macros.differences, own.macros.is_known
+        )
         for unit, own in zip(units, builds, strict=True)
     ]
     return [

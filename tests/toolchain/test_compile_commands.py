@@ -37,6 +37,7 @@ def built(command, source="int f(char c) { return c; }", *cflags):
         "/bin/sh ./libtool --tag=CC --mode=compile riscv-none-elf-gcc -c a.c",
         r"'C:\tools\arm-none-eabi-gcc.EXE' -mcpu=cortex-m33 -mfpu=auto -pg -c a.c",
         "gcc -Wp,-MD,a.d,-MP -mrecord-mcount -fpass-plugin=gone.so -Xclang -load -Xclang gone.so -funsigned-char a.c",
+        "clang -mllvm -load=gone.so -Xarch_host -fplugin=gone.so -funsigned-char a.c",
         "cc -I lib.c -funsigned-char -c a.c",
         "musl-gcc -D SELF=a.c -funsigned-char -c -- a.c",
         "cc @all.rsp",

@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from burnish.toolchain import predefined_macros
+from burnish.toolchain.build_compiler import BuildCompiler
 from tests.support.cli import burnish
 from tests.support.compile import write
 
@@ -21,7 +23,7 @@ def status(folder, compiler, old, new):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "condition", "differs"),
+    ("compiler", "condition", "expected"),
     [
         ("gcc-12", "defined __clang__", True),
         ("gcc-12", "__GNUC__ >= 9", False),
@@ -38,31 +40,70 @@ def status(folder, compiler, old, new):
         ),
         ("/absent/clang -fsanitize=shift", "!__has_feature(undefined_behavior_sanitizer)", True),
         ("/absent/clang -fprofile-generate", "!defined __LLVM_INSTR_PROFILE_GENERATE", True),
+        ("/absent/gcc-12", "!defined __SUPPORT_SNAN__ || !__FP_FAST_FMA", True),
+        ("gcc -fno-vectorize", "!defined __GCC_IEC_559", True),
+        ("/absent/gcc-15", "__STDC_VERSION__ < 202311", True),
+        ("/absent/gcc-12", "__STDC_VERSION__ < 202311 /* __GCC_IEC_559 */", False),
+        ("/absent/gcc-12", "__GCC_IEC_559 < 2", 2),
+        ("/absent/arm-none-eabi-gcc-12", "__ARM_ARCH < 7", 2),
+        ("/absent/clang", "__clang_major__ != 14", True),
+        ("gcc-12", "defined __is_identifier || !defined __has_cpp_attribute", True),
+        ("cd sub && gcc", "1", 2),
+        ("env -C sub gcc", "1", 2),
+        ("gcc $CFLAGS", "1", 2),
+        ("clang -Wp,-DA,-fpass-plugin=absent.so", "1", 2),
         ("zig cc", "!defined __clang__", True),
         ("burnish-cc -fharden=detect", "!defined __BURNISH_HARDEN__", True),
     ],
 )
-def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, compiler, condition, differs):
-    assert status(tmp_path, compiler, BRANCHES.format(condition, 2), BRANCHES.format(condition, 3)) == differs
+def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, compiler, condition, expected):
+    """True is the status of a difference, and 2 that of a refusal."""
+    assert status(tmp_path, compiler, BRANCHES.format(condition, 2), BRANCHES.format(condition, 3)) == expected
 
 
-def own_gcc(folder, options):
+def own_gcc(folder, options, name="gcc-99"):
     """The machine's GCC under another name and with other defaults. It logs its arguments."""
     script = f'#!/bin/sh\necho "$@" >> {folder}/log\nexec gcc {options} "$@"\n'
-    write(folder, "own-gcc", script).chmod(0o755)
-    return folder / "own-gcc"
+    write(folder, name, script).chmod(0o755)
+    return folder / name
 
 
-@pytest.mark.parametrize("is_on_path", [True, False])
-def test_only_a_compiler_on_the_path_is_asked_for_its_macros(tmp_path, monkeypatch, is_on_path):
+def test_a_compiler_on_the_path_is_asked_for_its_macros(tmp_path, monkeypatch):
     compiler = own_gcc(tmp_path, "-D__FP_FAST_FMA=1 '-D__has_include(x)=__has_include__(x)'")
-    if is_on_path:
-        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     old, new = (
         "#include <math.h>\n" + BRANCHES.format("FP_FAST_FMA && __has_include(<math.h>)", value) for value in (2, 3)
     )
-    assert status(tmp_path, f"{compiler} -fplugin=absent -Babsent -specs=absent", old, new) == (not is_on_path)
-    assert "absent" not in (tmp_path / "log").read_text() if is_on_path else not (tmp_path / "log").exists()
+    assert status(tmp_path, f"{compiler} -fplugin=absent -Babsent -specs=absent", old, new) == 0
+    assert "absent" not in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("name", ["elsewhere/gcc-99", "clang-format", "gcc-config", "update-gcc"])
+def test_no_other_program_is_run(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    (tmp_path / "elsewhere").mkdir()
+    assert BuildCompiler(str(own_gcc(tmp_path, "", name)), []).installed(tmp_path) is None
+
+
+def test_a_compiler_that_hangs_has_no_macros(monkeypatch):
+    monkeypatch.setattr(predefined_macros, "_LONGEST_WAIT_SECONDS", 0.05)
+    assert predefined_macros.predefined(["sh", "-c", "echo '#define A 1'; exec sleep 30"]) is None
+
+
+@pytest.mark.parametrize(
+    ("options", "start"),
+    [
+        ("-idirafter sub", "#include <n.h>"),
+        ("", '#include "quiet.h"'),
+        ("-ffreestanding", "#include <stdint.h>\n#define N sizeof(int_fast16_t)"),
+    ],
+)
+def test_system_headers_mean_what_they_do_to_gcc(tmp_path, options, start):
+    (tmp_path / "sub").mkdir()
+    write(tmp_path, "sub/n.h", "#ifdef __clang__\n#define N 2\n#else\n#define N 8\n#endif\n")
+    write(tmp_path, "quiet.h", '#pragma GCC system_header\n#include "sub/n.h"\n')
+    old, new = (f"{start}\nint f(void) {{ return {value}; }}\n" for value in ("N", 8))
+    assert status(tmp_path, f"gcc {options}", old, new) == 0
 
 
 def test_a_compiler_with_other_types_is_refused(tmp_path, monkeypatch):

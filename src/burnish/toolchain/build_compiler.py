@@ -22,6 +22,8 @@ _COMPILER = re.compile(
     r"(?:(?P<prefix>.+)-)?(?P<family>g?cc|c[89]9|clang|(?:[gc]|clang|em)\+\+|emcc)"
     r"(?:-?[\d.]+)?(?:-\w+)*(?i:\.(?:exe|cmd|bat|sh|py|bin|orig|(?:br_)?real))?"
 )
+#: Those of them that are safe to run, with the prefix of a target: not `clang-format`, `gcc-config` or `update-gcc`.
+_DRIVER = re.compile(r"(.+-)?(g?cc|c[89]9|clang|([gc]|clang)\+\+)(-?[\d.]+)?(-posix|-win32)?")
 #: Compilers whose options and types are not GCC's: Microsoft's, Arm's, IAR's, TI's, Microchip's, QNX's, SDCC.
 _FOREIGN_COMPILER = re.compile(
     r"(?i)(cl|clang-cl|armcc|icc(arm|avr|rx|rl78|430|8051|stm8|riscv)|armcl|tiarmclang|cl(430|2000|6x)|xc(8|16|32).*"
@@ -32,6 +34,10 @@ _SHELL = re.compile(r"(ba|da|z)?sh")
 _LAUNCHER = re.compile(
     rf"{_SHELL.pattern}|python[\d.]*|perl|env|nice|time|timeout|cmake|xcrun|g?libtool|s?ccache|distcc|icecc"
 )
+#: Before the compiler, these end a command or leave the entry's folder.
+_OTHER_COMMAND = re.compile(r".*[;&|]|-C.*|--chdir.*|chdir")
+#: What only a shell could expand. Automake's `test -f` merely finds the source.
+_EXPANSION = re.compile(r"\$[\w{(].*|`(?!test$).*")
 #: These replace the compiler or its options.
 _OVERRIDE = re.compile(r"(CCACHE_(?:COMPILER|CC)|CCC_OVERRIDE_OPTIONS)=.+", re.DOTALL)
 _INCLUDE_VARIABLES = {"CPATH": "-I", "C_INCLUDE_PATH": "-isystem"}
@@ -53,6 +59,8 @@ class BuildCompiler:
     @staticmethod
     def of(words: Sequence[str]) -> "BuildCompiler":
         """A command that names no known compiler runs a wrapper of the host's."""
+        if expansion := next(filter(_EXPANSION.fullmatch, words[1:]), None):
+            raise Unsupported(f"only a shell knows what {expansion} stands for")
         is_launched = False
         for index, word in enumerate(words):
             name = _name(word)
@@ -63,6 +71,8 @@ class BuildCompiler:
             if _FOREIGN_COMPILER.fullmatch(name):
                 raise Unsupported(f"{name} does not take the options of GCC and clang; name the files, with --cflags")
             if _COMPILER.fullmatch(name) and not word.startswith("-"):
+                if other := next(filter(_OTHER_COMMAND.fullmatch, words[:index]), None):
+                    raise Unsupported(f"with {other}, it is more than one run of a compiler in the entry's directory")
                 return BuildCompiler(word, words[index + 1 :], words[:index])
             if _SHELL.fullmatch(name) and "-c" in words[index + 1 : index + 2]:
                 raise Unsupported(f"it is a script for {name}, and not one run of a compiler")
@@ -100,8 +110,7 @@ class BuildCompiler:
         """The language and the target that its name gives, and where a clang finds its configuration files."""
         flags = ["--driver-mode=g++"] if self._part("family").endswith("++") else []
         if self._triple and not named_target(self.arguments):
-            # With `-march=rv64...` clang makes it 64 bits wide.
-            flags.append(f"--target={re.sub('^riscv-', 'riscv32-', self._triple)}")
+            flags.append(f"--target={_for_clang(self._triple)}")
         elif "-arch" in self.arguments[:-1] and self._part("family") and not named_target(self.arguments):
             flags.append(f"--target={self.arguments[self.arguments.index('-arch') + 1]}-apple-macos")
         if (program := self._program(directory)) and "clang" in program.name:
@@ -129,7 +138,9 @@ class BuildCompiler:
 
     def installed(self, directory: Path) -> str | None:
         """How to run it, if the user would get the same program by typing its name."""
-        found = shutil.which(_name(self.path)) if self._part("family") and not self.is_burnish else None
+        name, prefix = _name(self.path), self._part("prefix")
+        is_driver = _DRIVER.fullmatch(name) and (not prefix or _is_architecture(_for_clang(prefix)))
+        found = shutil.which(name) if is_driver and not self.is_burnish else None
         is_same = found and Path(found).is_absolute() and Path(found).resolve() == self._program(directory)
         return found if is_same else None
 
@@ -169,6 +180,11 @@ def _name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
 
 
+def _for_clang(triple: str) -> str:
+    """With `-march=rv64...` clang makes it 64 bits wide."""
+    return re.sub("^riscv-", "riscv32-", triple)
+
+
 def _may_have_subcommands(word: str) -> bool:
     """The `cc` of `zig cc` is no program."""
     return "=" not in word and not _LAUNCHER.fullmatch(_name(word))
@@ -187,6 +203,8 @@ def _gcc_defaults(triple: str, flags: Sequence[str]) -> list[str]:
         defaults += ["-isystem", f"{RUNTIME}/newlib"]
         if triple.startswith("arm") and _WIDE_ENUMS.isdisjoint(flags):
             defaults.append("-fshort-enums")
+    elif "-ffreestanding" in flags and (not triple or "-linux-gnu" in triple):
+        defaults += ["-isystem", f"{RUNTIME}/glibc"]
     width = next((flag for flag in reversed(flags) if flag in ("-m32", "-mx32", "-m64")), None)
     is_x86 = (triple or os.uname().machine).startswith("x86_64")
     is_ia32 = width == "-m32" if is_x86 else _IA32.fullmatch(triple) and width in (None, "-m32")

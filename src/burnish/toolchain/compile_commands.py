@@ -24,14 +24,14 @@ from burnish.options import split_flags
 from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME, burnish_header_flags, host_triple
 from burnish.toolchain.clang import clang_command, named_target
-from burnish.toolchain.predefined_macros import Difference, differences, predefined
+from burnish.toolchain.predefined_macros import Difference, Macros, differences, predefined
 
 #: Options that choose the action, write other files, add instrumentation or only tune, and those of `burnish cc`.
 _DROPPED = re.compile(
     r"-[cSE]|-Wp,-M.*|-save-(temps|stats).*|--?coverage|-gsplit-dwarf.*|-Rburnish|-f(no-)?burnish.*|--?specs=.*"
     r"|-f(lto|sanitize|(cs-|auto-|memory-)?profile|test-coverage|coverage|time-trace|stack-usage|syntax-only).*"
     r"|-f(save-optimization|optimization-record|proc-stat|(pass-)?plugin|harden|superopt|(debug|file)-prefix-map).*"
-    r"|-pg?|-m(fentry|record-mcount|nop-mcount|tune=.*|fpu=auto)|--config-(system|user)-dir=.*"
+    r"|-pg?|-m(fentry|record-mcount|nop-mcount|tune=.*|fpu=auto)|--config-(system|user)-dir=.*|--?load(-pass-plugin)?=.*"
 )
 #: The same, for options that take the next word.
 _DROPPED_WITH_VALUE = frozenset(
@@ -41,6 +41,8 @@ _DROPPED_WITH_VALUE = frozenset(
 _KEPT_WITH_VALUE = re.compile(r"-[BDFIU]|-i(nclude(-pch)?|macros|system|quote|dirafter|sysroot|(with)?prefix(before)?)")
 #: The dependency options among those that `-Wp` hands to the preprocessor.
 _PREPROCESSOR_DEPENDENCIES = re.compile(r",-M(M?D|[FTQ]),[^,]*|,-M[MPG]?(?=,|$)")
+#: `-Wp` hands any option to the front end.
+_HIDDEN_PLUGIN = re.compile(r"-Wp(,.*)?,(@|-load|-f(pass-)?plugin|-mllvm)", re.DOTALL)
 #: Options of GCC that change what a program means, and that clang ignores or does not know.
 _UNSUPPORTED = re.compile(
     r"-f(unsigned-bitfields|no-signed-bitfields|sso-struct=.*|short-double|plan9-extensions|wide-exec-charset=.*)"
@@ -93,6 +95,8 @@ class BuildMacros(NamedTuple):
     #: Further options, which show it the sanitisers and the hardening.
     instrumentation: tuple[str, ...]
     differences: tuple[Difference, ...]
+    #: False if clang had to stand in for the build's compiler.
+    is_known: bool
 
 
 class _Option(NamedTuple):
@@ -127,7 +131,16 @@ class CompileCommand:
 
     @cached_property
     def macros(self) -> BuildMacros:
-        return BuildMacros(self._instrumentation(), self._differences())
+        built = self._ask_compiler()
+        is_known = bool(built) or self._parsed.compiler.is_burnish
+        return BuildMacros(self._instrumentation(), self._differences(built), is_known)
+
+    def _ask_compiler(self) -> Macros | None:
+        compiler, _, words, _ = self._parsed
+        if (installed := compiler.installed(self.directory)) is None:
+            return None
+        is_clang = compiler.identity(self.directory)[0] == "clang"
+        return predefined([installed], [each for each in _lone_options(words) if is_clang or not named_target([each])])
 
     def _instrumentation(self) -> tuple[str, ...]:
         compiler, _, words, unknown = self._parsed
@@ -140,14 +153,10 @@ class CompileCommand:
             flags += [*burnish_header_flags(enabled=options.enabled, hardens=options.hardens), _NO_ANNOTATIONS]
         return tuple(flags)
 
-    def _differences(self) -> tuple[Difference, ...]:
+    def _differences(self, built: Macros | None) -> tuple[Difference, ...]:
         """Clang, with the dropped options, stands in for a compiler that cannot be asked."""
         compiler, _, words, unknown = self._parsed
         options, clang = _lone_options(words), clang_command()
-        built = None
-        if installed := compiler.installed(self.directory):
-            is_clang = compiler.identity(self.directory)[0] == "clang"
-            built = predefined([installed], [each for each in options if is_clang or not named_target([each])])
         kept = _lone_options(self.flags())
         built = built or predefined(clang, [*(each for each in options if each not in unknown), *kept])
         read = predefined(clang, kept)
@@ -206,6 +215,8 @@ class CompileCommand:
     def _check(self, word: str, unknown: Collection[str]) -> None:
         if _UNSUPPORTED.fullmatch(word) or (word in unknown and _UNSUPPORTED_IF_UNKNOWN.fullmatch(word)):
             raise self._error(f"{word} changes the meaning of C, and clang does not support it")
+        if _HIDDEN_PLUGIN.match(word):
+            raise self._error(f"{word} may load a plugin")
         if "\N{REPLACEMENT CHARACTER}" in word:
             raise self._error(f"the argument '{word}' is not UTF-8")
         specs = self.directory / word.partition("=")[2]
@@ -247,7 +258,7 @@ def _sanitisers(target: str | None, options: tuple[str, ...]) -> tuple[str, ...]
 def _options(words: Sequence[str]) -> Iterator[_Option]:
     rest = iter(words)
     for word in rest:
-        head = (word, next(rest, "")) if word in ("-Xclang", "-Xpreprocessor", "-mllvm") else (word,)
+        head = (word, next(rest, "")) if word in ("-Xclang", "-Xpreprocessor", "-Xarch_host", "-mllvm") else (word,)
         has_value = _KEPT_WITH_VALUE.fullmatch(head[-1]) or head[-1] in _DROPPED_WITH_VALUE
         yield _Option(head[-1], (*head, *islice(rest, len(head) if has_value else 0)))
 

@@ -13,6 +13,7 @@ Macros = Mapping[str, str]
 
 #: The options that may choose macros. None can name another folder, a program or a plugin.
 _HARMLESS = re.compile(r"(?!.*plugin)(-[mfO][\w-]*|-std|--target|-ansi|-pthread|-undef)(=\w[\w,+.=-]*)?")
+_LONGEST_WAIT_SECONDS = 20
 #: Before release 10, GCC lists `__has_include` as a macro for an operator of its own.
 _DEFINITION = re.compile(r"^#define (?!__has_include)(\w+)(\S*) ?(.*)", re.MULTILINE)
 _LAYOUT = re.compile(r"__(SIZEOF_(SHORT|INT|LONG|LONG_LONG|POINTER|DOUBLE|LONG_DOUBLE|WCHAR_T)|BYTE_ORDER)__")
@@ -45,7 +46,7 @@ class Difference(NamedTuple):
 
 
 def predefined(compiler: Sequence[str], options: Sequence[str] = ()) -> Macros | None:
-    """None if it refuses the options. It is given only the harmless ones, and an empty file in an empty folder."""
+    """None if it refuses the options, or hangs. It gets only harmless ones, and an empty file in an empty folder."""
     return _ask((*compiler, *filter(_HARMLESS.fullmatch, options)))
 
 
@@ -54,8 +55,10 @@ def _ask(command: tuple[str, ...]) -> Macros | None:
     with TemporaryDirectory() as scratch:
         words = [*command, "-w", "-dM", "-E", "-xc", os.devnull]
         try:
-            done = subprocess.run(words, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True)
-        except OSError:
+            done = subprocess.run(
+                words, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LONGEST_WAIT_SECONDS
+            )
+        except (OSError, subprocess.TimeoutExpired):
             return None
     definitions = () if done.returncode else _DEFINITION.findall(os.fsdecode(done.stdout))
     return {name: f"{parameters}={body}" for name, parameters, body in definitions} or None
