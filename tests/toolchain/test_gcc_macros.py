@@ -99,11 +99,12 @@ def test_a_compiler_that_hangs_has_no_macros(monkeypatch):
     ],
 )
 def test_system_headers_mean_what_they_do_to_gcc(tmp_path, options, start):
+    (tmp_path / "cc").symlink_to(own_gcc(tmp_path, ""))
     (tmp_path / "sub").mkdir()
     write(tmp_path, "sub/n.h", "#ifdef __clang__\n#define N 2\n#else\n#define N 8\n#endif\n")
     write(tmp_path, "quiet.h", '#pragma GCC system_header\n#include "sub/n.h"\n')
     old, new = (f"{start}\nint f(void) {{ return {value}; }}\n" for value in ("N", 8))
-    assert status(tmp_path, f"gcc {options}", old, new) == 0
+    assert status(tmp_path, f"{tmp_path}/cc {options}", old, new) == 0
 
 
 def test_a_compiler_with_other_types_is_refused(tmp_path, monkeypatch):

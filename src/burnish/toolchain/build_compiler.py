@@ -157,13 +157,19 @@ class BuildCompiler:
         for variable, option in _INCLUDE_VARIABLES.items():
             for folder in environment[variable].split(":") if environment.get(variable) else ():
                 implicit += [option, folder or "."]
-        if self._part("family") in ("gcc", "g++") and not named_target(self.arguments):
+        if self._is_named_gcc(directory) and not named_target(self.arguments):
             implicit += _gcc_defaults(self._triple or "", flags)
         if self._part("family") in ("c89", "c99") and not any(flag.startswith("-std=") for flag in flags):
             implicit.append(f"-std={self._part('family')}")
         if not any(flag.startswith(("--sysroot", "-nostdinc")) for flag in flags):
             implicit += self._library_flags(directory)
         return implicit
+
+    def _is_named_gcc(self, directory: Path) -> bool:
+        """`cc` is mostly a link to it."""
+        program = self._program(directory)
+        names = (_COMPILER.fullmatch(name) for name in (_name(self.path), program.name if program else ""))
+        return any(name and name["family"] in ("gcc", "g++") for name in names)
 
     def _library_flags(self, directory: Path) -> list[str]:
         """The headers of an installed cross toolchain replace the bundled ones."""
