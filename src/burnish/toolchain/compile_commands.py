@@ -80,6 +80,11 @@ _UNREAD_RESPONSE_FILE = re.compile(r"error: no such file or directory: '@(.*)'")
 _YAML_ESCAPES = {r"\e": r"\x1b", r"\N": r"\x85", r"\_": r"\xa0", r"\L": r"\u2028", r"\P": r"\u2029"}
 
 
+def is_lost_on_clang(option: str) -> bool:
+    """Whether it changes what a program means to GCC, and not, as it is spelled, to clang."""
+    return bool(_UNSUPPORTED.fullmatch(option)) or option in _TRANSLATED
+
+
 class _ParsedCommand(NamedTuple):
     compiler: BuildCompiler
     #: Such as `-xc`.

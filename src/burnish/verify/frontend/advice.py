@@ -25,7 +25,7 @@ _ADVICE = (
     (r"`restrict`|`const`", "dropping that qualifier from both versions while you compare them"),
     (r"not modelled|longjmp|lifetime of", "moving the edited code to a function that does not use that construct"),
     (r"loop|invariant", "changing the loop's form and its body in separate commits, or --unroll for a deeper bound"),
-    (r"type tag", "--cflags=-fno-strict-aliasing, if the project is built so"),
+    (r"type tag|is now accessed as", "--cflags=-fno-strict-aliasing, if the project is built so"),
     (r"narrow pointers", "a 32-bit --target, under which one may be found"),
     (r"may differ|no match|may be|leaves alone", _SPLIT),
     (r"is not proved", "the verdict on that function, with --function"),

@@ -95,7 +95,7 @@ def _all(cfg: CFG, is_source: bool) -> _Found:
     parts = _Parts(cfg)
     yield from _marked(marks)
     yield from parts.demands()
-    yield from parts.steps(None if is_source else {each.values[0] for each in claims})
+    yield from parts.steps({each.values[0] for each in claims}, is_source)
     yield from _comparisons(cfg)
     yield from _locals(cfg, is_source)
     yield from _member_stores(cfg.function)
@@ -204,7 +204,7 @@ class _Parts:
             elif item.site or item.opcode in ("store", "ret"):
                 yield from self._handed_over(item, accessed)
 
-    def steps(self, converted: Set[Value] | None) -> _Found:
+    def steps(self, converted: Set[Value], is_source: bool) -> _Found:
         """A converted pointer may lead to just the first member of a struct (C11 6.7.2.1p15).
 
         So the target steps from one of those only to where the source does. The source vouches for all its pointers.
@@ -212,17 +212,13 @@ class _Parts:
         for item in filter(_is_own_use, self._cfg.function.having(("load", "store", "getelementptr"))):
             if item.opcode == "getelementptr" and self._size(item) is None:
                 continue
-            pointer = item.operands[0 if item.opcode == "getelementptr" else -1]
+            pointer = item.operands[-1 if item.opcode == "store" else 0]
             history = self._history(pointer)
             addresses = [each for each in history if _is(each, "getelementptr")]
-            steps = [each for each in addresses if len(each.operands) == 2 and each.element_type is not I8]
-            if converted is None:
-                is_demanded = bool(steps or not addresses)
-            else:
-                structs = [type for type in map(self._declared_type, history) if _is_named_struct(type)]
-                is_recast = any(step.element_type is not type for step in steps for type in structs)
-                is_demanded = bool(steps) and (is_recast or not converted.isdisjoint(history))
-            if is_demanded:
+            strides = {each.element_type for each in addresses if len(each.operands) == 2} - {I8}
+            is_recast = any(strides - {type} for type in map(self._declared_type, history) if _is_named_struct(type))
+            may_stray = is_recast or (strides and not converted.isdisjoint(history))
+            if (strides or not addresses) if is_source else may_stray:
                 yield item, Demand("stepped", _STRAYS, [pointer])
 
     @staticmethod

@@ -215,7 +215,8 @@ class InstructionExecutor(LibraryExecutor):
 
     def _is_constant(self, call: Instruction, cell: Cell) -> Cell:
         """It may say either. Where the target no longer asks, the source says what LLVM does when it gives up."""
-        terms, is_manifest = self.terms, isinstance(call.arguments[0], ConstInt)
+        # In C, only optimisation may have made the argument a constant.
+        terms, is_manifest = self.terms, isinstance(call.arguments[0], ConstInt) and not self.context.assumptions.from_c
         is_asked = any(intrinsic_name(item) == "is.constant" for item in self.context.target.function.instructions())
         if not is_manifest and (is_asked or self.has_own_choices):
             return Lane(self.choose("is.constant", 1, parts_of(cell.value)[-1]), terms.false)

@@ -5,5 +5,6 @@ struct s {
 };
 
 int f(struct s *s, int c, unsigned i) {
+    (void)s->a;
     return i < 5 ? *(int *)((char *)s + (c ? 0 : 16) + 4L * i) : 0;
 }

@@ -152,6 +152,11 @@ int wrong_shadowed_typedef(void) { typedef short small; return @-2147483647 - 1|
 int right_device_register(void) { return *(volatile int *)4096 @* 2|* (1 + 1)@ - 1; }
 int right_constants(void) { const int n = SECOND * 2; return @19|n - 1 + (int)sizeof(int) * (1 << 2) / 4@; }
 size_t wrong_lengths(void) { @int a = next(1), b = next(2); return sizeof(char[a][b]);|return sizeof(char[next(1)][next(2)]);@ }
+static int sized(void) { int a[counter]; return sizeof a; }
+static int filled(void) { int a[get()]; return 0; }
+void wrong_length_read_in_helper(void) { @int n = sized();|@ use(@n|sized()@, counter++, 0); }
+void wrong_length_called_in_helper(void) { @int n = filled();|@ use(@n|filled()@, counter, 0); }
+int wrong_folded_statement(int x) { if (@x|!x@) { (void)(2147483647 + 1); } return x; }
 void wrong_length_of_type(int n) { @|typedef int unused[n];@ }
 int wrong_overridden(void) { struct row r = {@|.after = next(1), @.after = 2}; return r.after; }
 #define TEXT(x) #x
@@ -159,6 +164,27 @@ int wrong_overridden(void) { struct row r = {@|.after = next(1), @.after = 2}; r
 size_t wrong_line_measured(void) { return @sizeof SPELLED(__LINE__)|6@; }
 static const char built[] = __DATE__;
 int wrong_date_in_variable(void) { return @built[0] == 'J'|0@; }
+
+// Accesses that clang lets overlap anything, and GCC does not.
+int wrong_struct_read(struct point *p) { struct point t; @memcpy(&t, p, sizeof *p)|t = *p@; return t.x; }
+int wrong_element_read(struct point *p, int i) { struct point t; @memcpy(&t, &p[i], 8)|t = p[i]@; return t.x; }
+void wrong_union_store(union { int i; unsigned u; } *u) { @memset(u, 0, 4)|u->i = 0@; }
+int wrong_vector_read(void *v) { loose_lanes *p = v, t; @memcpy(&t, p, 8)|t = *p@; return t[0]; }
+int wrong_other_struct(void *v) { struct row *r = v; struct halves *h = v; return @r->cells|h->low@[0]; }
+int right_struct_read(struct point *p) { @return p->x ^ p->y;|struct point t = *p; return t.x ^ t.y;@ }
+static int y_of(struct point *p) { return p->y; }
+int right_member_by_name(struct point *p) { return @y_of(p)|p->y@ ^ y_of(p); }
+
+// What GCC computes otherwise.
+struct entry { unsigned long long frame : 40; unsigned count : 3; };
+long long wrong_wide_bit_field(struct entry *e) { return @(unsigned long long)|@e->frame + 1; }
+long long wrong_wide_bit_field_mended(struct entry *e) { return @|(unsigned long long)@e->frame + 1; }
+long long wrong_bit_field_stepped(struct entry *e) { return @(unsigned)|@e->count++ - 5; }
+long long wrong_bit_field_as_result(struct entry *e) { return @(unsigned)e->count|({ last: e->count; })@ - 5; }
+void right_bit_field_stepped(struct entry *e) { @e->count += 1|e->count++@; }
+long long wrong_widened_pointer(void *p) { return (unsigned __int128)@(size_t)|@p >> 64; }
+int wrong_constant_if_optimised(void) { int x = 3; return __builtin_constant_p(@3|x@); }
+int wrong_constant_to_clang(void) { const int x = 3; return __builtin_constant_p(@3|x@); }
 
 // What has no row in a table.
 int wrong_unknown_pragma(int *a) { @|_Pragma("GCC ivdep")@ return *a; }

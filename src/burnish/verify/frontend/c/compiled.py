@@ -15,6 +15,7 @@ from burnish.ir.model import Function
 from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
 from burnish.ir.types import VOID
+from burnish.toolchain.compile_commands import is_lost_on_clang
 from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.c.checks import READ_CHECK, check_name
 from burnish.verify.frontend.c.hazards import Hazard
@@ -89,7 +90,9 @@ class Compiled:
 
     @cached_property
     def foreign(self) -> str | None:
-        """An attribute or a pragma outside the functions and the system's headers, if one is not understood."""
+        """A flag, or an attribute or pragma outside the functions and the system's headers, that is not understood."""
+        if flag := next(filter(is_lost_on_clang, self.unit.cflags), None):
+            return f"`{flag}`"
         text = bytearray(self.preprocessed)
         for span in self.syntax.spans.values():
             markers = b"".join(re.findall(rb"\n# \d.*\n", text[span]))

@@ -12,6 +12,7 @@ from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.constants import PARTIAL
 from burnish.verify.frontend.c.hazards import Hazard, Kind
 from burnish.verify.frontend.c.syntax import (
+    HIDDEN_EFFECT,
     FunctionSyntax,
     Node,
     Syntax,
@@ -30,6 +31,8 @@ _UNORDERED = (
     "AtomicExpr",
     "GCCAsmStmt",
 )
+#: The tree lacks the evaluation of the lengths in their types.
+_SPELL_TYPES = ("VarDecl", "ParmVarDecl", "TypedefDecl", "CStyleCastExpr")
 _JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
 _TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 _OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
@@ -120,6 +123,8 @@ class _Body:
             return _Evaluation(node, callee=name)
         if node.kind in ("CallExpr", *_OPAQUE):
             return _Evaluation(node, writes=_ANYTHING)
+        if node.kind in _SPELL_TYPES and (lengths := self._unit.lengths_in(node)):
+            return _Evaluation(node, frozenset([_Location()]), _ANYTHING if HIDDEN_EFFECT.search(lengths) else _NOTHING)
         if node.kind == "VAArgExpr":
             return _Evaluation(node, writes=frozenset([_Location(type="va_list")]))
         if (

@@ -7,12 +7,13 @@ from hashlib import sha256
 from burnish.ir.graph import reachable
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.constants import Constants
+from burnish.verify.frontend.c.gcc import differences_of_gcc
 from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
 from burnish.verify.frontend.c.line_numbers import Flow
 from burnish.verify.frontend.c.preprocess import CLOCK
 from burnish.verify.frontend.c.syntax import (
+    HIDDEN_EFFECT,
     RESTRICTED,
-    VARIABLE_LENGTH,
     Node,
     Syntax,
     bare,
@@ -33,11 +34,11 @@ _OPEN_PARAMETERS = re.compile(r"(\.\.\.|\()\)($|\)[(\[])")
 _VECTOR = re.compile(
     r"__attribute__\(\(__vector_size__\(.*\)\)\)([\w ]*)|([\w ]*)__attribute__\(\(\w*vector_type\(\d+\)\)\)"
 )
+_LENGTH = re.compile(r"\[(?! *(?:(?:static|const|restrict|__restrict) *)*\d* *\])[^\]]*\]")
 _ROW = re.compile(r"[^(]*\[(?!\d*\]).*")
 _BYTES = re.compile(r"(void|(un)?(signed)?char)\*")
 #: The conversions of `printf` that the kernel can replace by other calls, with their types.
 _PLAIN_CONVERSIONS = {"%s": "char*", "%c": "int"}
-_HIDDEN_EFFECT = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)|\b(?!sizeof\b)\w+\s*\(|\)\s*\(|\b\d{5}|0[xX]|<<")
 
 
 class Rules:
@@ -62,8 +63,13 @@ class Rules:
 
     def _context(self, node: Node) -> str:
         """A key for what may leave no instruction: its text, with that of the conditions which decide if it runs."""
+        statement = self._function.statement_of(node)
+        is_expression = statement["valueCategory"] and statement.kind != "ConstantExpr"
+        if is_expression and not statement.is_store and not self._constants.varies(statement):
+            # Nor may its statement leave one, and then no mark says where it is.
+            return self._digest([self._name])
         is_conditional = any(each.is_conditional for each in self._function.enclosing(node))
-        return self._unit.text(self._function.statement_of(node) if is_conditional else node).replace(" ", "")
+        return self._unit.text(statement if is_conditional else node).replace(" ", "")
 
     def _of_call(self, call: Node) -> Iterator[Hazard]:
         unit, name, arguments = self._unit, direct_callee(call), call.children[1:]
@@ -74,6 +80,8 @@ class Rules:
                 yield self._at(call, Kind.SAME_ARGUMENTS, "same", "")
             if any(_is_row_of_variable_length(bare(each, explicit=True)) for each in arguments):
                 yield self._at(call, Kind.CALL, f"row in {name}", f"`{unit.text(call)}` may run past the end of a row")
+        if name == "__builtin_constant_p" and self._is_folded_variable(arguments[0]):
+            yield self._at(call, Kind.VALUE, self._context(call), f"GCC may take `{unit.text(call)}` for false")
         if name and name in unit.functions and not self._function.is_discarded(call) and self._may_lack_result(name):
             reason = f"{name} may end without giving its result"
             yield self._at(call, Kind.WHOLE_CALL, f"result of {name}", reason, True)
@@ -85,6 +93,9 @@ class Rules:
             types = ", ".join(given[_fixed_parameters(type) if name else 0 :])
             reason = f"no prototype vouches for the types in `{unit.text(call)}`"
             yield self._at(call, Kind.CALL, f"takes {types}", reason, True)
+
+    def _is_folded_variable(self, node: Node) -> bool:
+        return not self._constants.varies(node) and any(each["castKind"] == "LValueToRValue" for each in node.walk())
 
     def _function_type(self, node: Node) -> str:
         """Of a function, or of what a pointer to one leads to. The IR has its attributes."""
@@ -209,17 +220,12 @@ class Rules:
 
     def _of_lengths(self, node: Node) -> Iterator[Hazard]:
         """Only the length of an array that is allocated is checked."""
-        type = node["argType"]["qualType"] if node["argType"] else self._spelled_type(node)
-        lengths = re.findall(r"\[(?! *(?:(?:static|const|restrict|__restrict) *)*\d* *\])[^\]]*\]", type)
-        if lengths and not (node.kind == "VarDecl" and len(lengths) == 1 and re.fullmatch(r"[\w *]+\[[^\]]*\]", type)):
+        lengths = _LENGTH.findall(self._unit.lengths_in(node))
+        if lengths and not (node.kind == "VarDecl" and re.fullmatch(r"[\w *]+\[[^\]]*\]", node.type)):
             names = {each["name"]: f"#{at}" for at, each in enumerate(self._function.parameters)}
             key = re.sub(r"\w+| ", lambda word: names.get(word[0], word[0].strip()), "".join(lengths))
             kind = Kind.VALUE if node.kind != "ParmVarDecl" else Kind.READ
             yield self._at(node, kind, key, f"the length in `{self._unit.text(node)}` must be positive")
-
-    def _spelled_type(self, node: Node) -> str:
-        """A parameter's own type has lost its first length."""
-        return self._unit.text(node) if node.kind == "ParmVarDecl" else node.type
 
     def _of_union(self, node: Node) -> Iterator[Hazard]:
         """A store to one member leaves the rest unspecified (C11 6.2.6.1p7), and the IR has no address for a member."""
@@ -261,7 +267,7 @@ class Rules:
 
     def _frozen(self) -> Iterator[Hazard]:
         unit, function = self._unit, self._function
-        foreign = [*foreign_nodes(function), *self._dates(), *self._excess_precision()]
+        foreign = [*foreign_nodes(function), *self._dates(), *differences_of_gcc(unit, function)]
         foreign += [] if unit.is_in_system_header(self._name) else foreign_text(unit.source(unit.spans[self._name]))
         for what in foreign:
             yield self.freezing(f"{what} is not modelled", must_stay=True)
@@ -329,14 +335,6 @@ class Rules:
             if (is_literal or is_named) and not is_measured and not flow.is_logged(function, node):
                 yield "the date or time of its compilation"
 
-    def _excess_precision(self) -> Iterator[str]:
-        """Where C allows it (C11 5.2.4.2.2p9), a result depends on which values are stored in variables."""
-        numbers = (each for each in self._function.nodes if re.fullmatch("(const )?(float|double)", each.type))
-        if self._unit.has_excess_precision and any(
-            each["opcode"] or each.kind == "FloatingLiteral" for each in numbers
-        ):
-            yield "the excess precision of the x87"
-
     def _unmodelled(self) -> Iterator[str]:
         unit, function = self._unit, self._function
         kinds = {node.kind for node in function.nodes}
@@ -369,12 +367,10 @@ class Rules:
         """The tree has neither the lengths of arrays nor the initialisers that later ones override."""
         unit = self._unit
         for node in self._function.nodes:
-            type = node["argType"]["qualType"] if node["argType"] else self._spelled_type(node)
-            lengths = type[found.start() :] if (found := VARIABLE_LENGTH.search(type)) else ""
-            if _HIDDEN_EFFECT.search(re.sub(r"\(unnamed .*|\)\s*\(\w+\s[^\]]*$", "", lengths)):
-                yield f"the evaluation of the length in `{type}`"
+            if HIDDEN_EFFECT.search(lengths := unit.lengths_in(node)):
+                yield f"the evaluation of the length in `{lengths}`"
             elif node.kind == "UnaryExprOrTypeTraitExpr" and node.children and evaluates_operands(node):
-                yield from [f"the evaluation of `{unit.text(node)}`"] * bool(_HIDDEN_EFFECT.search(unit.text(node)))
+                yield from [f"the evaluation of `{unit.text(node)}`"] * bool(HIDDEN_EFFECT.search(unit.text(node)))
             elif node.kind == "InitListExpr" and self._function.parent_of(node).kind != "InitListExpr":
                 effects = (each for each in node.walk() if each.kind == "CallExpr" or each["opcode"] in ("++", "--"))
                 spelled = re.findall(

@@ -22,7 +22,9 @@ _BRACKETED_STATIC = re.compile(rb"\[[\w\s]*static")
 #: It follows the file, so that the tree gives the sizes of these types.
 _MEASURED = ("short", "int", "long", "long long", "float", "double", "void *")
 PROBE = ("\ntypedef char burnish_sizes" + "".join(f"[sizeof({type})]" for type in _MEASURED) + ";\n").encode()
-VARIABLE_LENGTH = re.compile(r"\[(?!\d*\])")
+_VARIABLE_LENGTH = re.compile(r"\[(?!\d*\])")
+#: In code of which the tree has only the text: a side effect, or what may be a folded overflow.
+HIDDEN_EFFECT = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)|\b(?!sizeof\b)\w+\s*\(|\)\s*\(|\b\d{5}|0[xX]|<<")
 _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
 _CONST_TYPE = re.compile(rb'ualType": "(const [^*"]*|[^"]*\*const[^*"]*)"')
 #: Of a pointer that is itself `restrict`, to an array or to anything else.
@@ -93,7 +95,7 @@ def evaluates_operands(node: Node) -> bool:
     """`sizeof` does so only for an array of variable length (C11 6.5.3.4p2)."""
     if node.kind != "UnaryExprOrTypeTraitExpr":
         return True
-    return bool(VARIABLE_LENGTH.search(node["argType"]["qualType"] if node["argType"] else node.children[0].type))
+    return bool(_VARIABLE_LENGTH.search(node["argType"]["qualType"] if node["argType"] else node.children[0].type))
 
 
 def designators(lvalue: Node) -> Iterator[Node]:
@@ -249,6 +251,8 @@ class Syntax:
         self.has_excess_precision = False
         #: The ids of the members that may be misaligned.
         self.packed_members: set[str] = set()
+        #: By the id of each bit-field, its width.
+        self.bit_fields: dict[str, int] = {}
         #: The ids, tags and typedef names of the structs with a bit-field or a stated alignment.
         self.irregular: set[str] = set()
         self.canonical, self.holding, self.parsed = cache(self._canonical), cache(self._holding), cache(self._parsed)
@@ -349,6 +353,13 @@ class Syntax:
     def text(self, node: Node) -> str:
         return " ".join(without_line_markers(self.source(node.span)).decode(errors="replace").split())
 
+    def lengths_in(self, node: Node) -> str:
+        """The type that it spells, from its first variable length on. A parameter's own type has lost that length."""
+        spelled = self.text(node) if node.kind == "ParmVarDecl" else node.type
+        type = node["argType"]["qualType"] if node["argType"] else spelled
+        lengths = type[found.start() :] if (found := _VARIABLE_LENGTH.search(type)) else ""
+        return re.sub(r"\(unnamed .*|\)\s*\(\w+\s[^\]]*$", "", lengths)
+
     def types_in(self, function: str) -> list[bytes]:
         """The type of each of its nodes. A header can change them, and leave its text and its IR alone."""
         return _TYPE.findall(self.functions.dumps[function])
@@ -385,6 +396,7 @@ class Syntax:
     def _note_layouts(self, nodes: list[Node]) -> None:
         for record in (each for each in nodes if each.kind == "RecordDecl"):
             parts = record.walk()
+            self.bit_fields |= {each["id"]: int(each.initialiser["value"]) for each in parts if each["isBitfield"]}
             if any(each.kind in ("PackedAttr", "MaxFieldAlignmentAttr") for each in parts):
                 self.packed_members.update(each["id"] for each in parts if each.kind == "FieldDecl")
             if any(each["isBitfield"] or each.kind == "AlignedAttr" for each in parts):

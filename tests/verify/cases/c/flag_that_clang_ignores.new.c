@@ -1,0 +1,2 @@
+struct s { int b : 3; };
+int top(struct s *s) { return s->b < 0; }
