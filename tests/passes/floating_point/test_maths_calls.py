@@ -9,7 +9,7 @@ _KERNELS = {
     "filled": "for (int q = 0; q < 40; q++) a[q] = q / 7.0;" + _COLUMNS.format("n", "s * a[j] + a[j] * a[j + 1]"),
     "ramp": "for (int q = 0; q < 1200; q++) a[q] = q * 0.7 + 0.3;" + _COLUMNS.format("n", "s"),
     "version": "for (int i = 0; i < n; i++) { double s = 0; for (int j = 0; j < width; j++)"
-    " s += pow(j + 4, 37 * a[i + j]); c[i] = s; }",
+    " s += pow(j + 4, 37 * a[i + j]) + cbrt(a[i + j]); c[i] = s; }",
     "rewritten": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = pow(q, c[0]) * 3;",
     "absorbed": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 48; q++) c[q] = (int)sinhf(q * 0.11f);",
     "twice": _COLUMNS.format("n", "s") + "for (int q = 0; q < n; q++) a[q] = sinhf(q * 0.01f);"

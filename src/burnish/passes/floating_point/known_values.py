@@ -6,16 +6,22 @@ from functools import cache, cached_property
 from burnish.analysis.alias import is_fresh_object
 from burnish.analysis.capture import is_captured, underlying_objects
 from burnish.analysis.fp_environment import may_set_environment, rounds
+from burnish.analysis.induction import split_offset, trip_bound, unconverted
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Block, Instruction
+from burnish.ir.model import Block, Instruction, instruction_count
 from burnish.ir.types import FloatType, IntType
 from burnish.ir.values import Constant, Poison, Symbol, Undef, Value
 from burnish.semantics.effects import call_attributes
 from burnish.semantics.operations import intrinsic_name, operands_of
 
+#: In instructions, the most that LLVM unrolls in full: its threshold at -O3, times the boost for code that simplifies.
+_MOST_UNROLLED = 300 * 4
+#: An innermost loop may first shrink by the number of `float`s in a vector.
+_MOST_LANES = 16
+
 
 class KnownValues:
-    """The values that may become constants, or invariant across a change of mode. Any integer may.
+    """The values that may become constants, or invariant across a change of mode. Most integers may.
 
     With `barriers`, it is for the whole pipeline, and what rounds is never among them: it either has an operand that is
     not, or is about to get one. Without, it is for what clang does after the early snapshot. If the function
@@ -29,14 +35,15 @@ class KnownValues:
         self._setters = {item.block for item in self.instructions if barriers and _may_set_mode(item)}
         self._origins = cache(underlying_objects)
         self.values: set[Value] = set(cfg.function.arguments) if self.is_inlined else set()
-        #: The objects from which a load may give a known value.
-        self._objects: set[Value] = set(self.values)
+        #: For each object, the blocks that may store a known value in it.
+        self._stores: dict[Value, set[Block]] = {each: {cfg.function.entry} for each in self.values}
         self.values.update(cfg.function.arguments if is_linked else ())
         size = -1
-        while size < (size := len(self.values) + len(self._objects)):
+        while size < (size := len(self.values) + sum(map(len, self._stores.values()))):
             for item in self.instructions:
                 if self._stores_known_value(item):
-                    self._objects.update(filter(self._is_followed, self._origins(item.operands[1])))
+                    for origin in self._origins(item.operands[1]):
+                        self._stores.setdefault(origin, set()).add(item.block)
                 elif item not in self.values and is_floating(item) and self._gives_known_value(item):
                     self.values.add(item)
 
@@ -62,19 +69,35 @@ class KnownValues:
         ]
 
     def may_know(self, value: Value, user: Instruction) -> bool:
-        if isinstance(value, Constant) or value in self.values or isinstance(value.type.scalar, IntType):
+        if isinstance(value, Constant) or value in self.values:
             return True
+        if isinstance(value.type.scalar, IntType):
+            source = unconverted(split_offset(unconverted(value))[0])
+            if self._barriers or not isinstance(source, Instruction) or source.opcode != "load":
+                return True
+            return self._gives_known_value(source)
         region = self.region(user.block)
         return region is not None and not region.defines(value)
 
-    def _is_followed(self, origin: Value) -> bool:
-        """Through memory. The vectorising half of the pipeline has no value numbering, and only takes locals apart."""
-        return self._barriers or (isinstance(origin, Instruction) and origin.opcode == "alloca")
+    def _may_be_forwarded(self, origin: Value, reader: Instruction) -> bool:
+        """The vectorising half of the pipeline takes locals apart, but forwards no other store into a loop."""
+        if origin not in self._stores:
+            return False
+        if self._barriers or (isinstance(origin, Instruction) and origin.opcode == "alloca"):
+            return True
+        loop = self._lasting_loops.get(reader.block)
+        return loop is None or not self._stores[origin].isdisjoint(loop.blocks)
+
+    @cached_property
+    def _lasting_loops(self) -> dict[Block, Loop]:
+        """For each block, the innermost loop around it that LLVM will not unroll in full."""
+        return {block: loop for loop in self.cfg.loops if not _may_vanish(self.cfg, loop) for block in loop.blocks}
 
     def _stores_known_value(self, item: Instruction) -> bool:
         if item.opcode == "store":
             value = item.operands[0]
-            return isinstance(value, Constant) or value in self.values
+            is_integer = isinstance(value.type.scalar, IntType) and not self._barriers
+            return is_integer or isinstance(value, Constant) or value in self.values
         name = intrinsic_name(item) or ""
         is_copy = name.startswith(("memcpy", "memmove"))
         return name.startswith("memset") or (is_copy and self._holds_known_value(item.arguments[1], item))
@@ -95,7 +118,9 @@ class KnownValues:
         loop = self.steady_loop(reader.block)
         is_repeated_across_modes = (loop.parent if loop else self.cfg.loop_of.get(reader.block)) is not None
         return any(
-            origin in self._objects or self._is_table(origin) or (is_repeated_across_modes and self._is_private(origin))
+            self._may_be_forwarded(origin, reader)
+            or self._is_table(origin)
+            or (is_repeated_across_modes and self._is_private(origin))
             for origin in self._origins(pointer)
         )
 
@@ -104,11 +129,16 @@ class KnownValues:
         return variable is not None and variable.definition.kind == "constant"
 
     @cached_property
-    def users(self) -> dict[Value, list[Instruction]]:
+    def _users(self) -> dict[Value, list[Instruction]]:
         return self.cfg.function.users()
 
     def _is_private(self, origin: Value) -> bool:
-        return is_fresh_object(origin) and not is_captured(origin, self.users)
+        return is_fresh_object(origin) and not is_captured(origin, self._users)
+
+
+def _may_vanish(cfg: CFG, loop: Loop) -> bool:
+    count, lanes = trip_bound(cfg, loop), 1 if loop.children else _MOST_LANES
+    return count is not None and count * instruction_count(loop.blocks) <= _MOST_UNROLLED * lanes
 
 
 def _is_scalar_variable(pointer: Value) -> bool:

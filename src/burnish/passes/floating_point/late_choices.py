@@ -2,33 +2,33 @@
 
 A change to the snapshot leaves each of them to run time. But clang, once it has unrolled or vectorised a loop, may have
 computed `sinf(0.37f)` with its own library, made `exp2(3 * x)` of `pow(8, x)`, or split the products from a sum.
-Under LTO the linker may do so too, and there is nothing to compare with.
+
+LLVM keeps no record of what it folds, and a fold need leave no trace: `10 * 0.1` is 1. So an operation that it could
+fold must be seen to run as often as before. Under LTO the linker may fold it too, and there is nothing to compare with.
 """
 
-import re
 from collections import Counter
+from dataclasses import dataclass, field
+from fractions import Fraction
+from math import prod
 from typing import NamedTuple
 
-from burnish.analysis.polyhedral.body import comparisons_on
+from burnish.analysis.induction import exit_tests, inductions, trip_bound
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.graph import reachable
-from burnish.ir.model import Function, Instruction
-from burnish.ir.printer import print_function
-from burnish.ir.types import DOUBLE, Type, VectorType
-from burnish.ir.values import Aggregate, Constant, Value, parse_float
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.types import Type, VectorType
+from burnish.ir.values import Aggregate, Constant, Value
+from burnish.passes.floating_point.exact_products import ExactProducts
 from burnish.passes.floating_point.known_values import KnownValues
 from burnish.passes.floating_point.operations import Kind, kind_of
-from burnish.passes.floating_point.pinning import may_be_fused_or_not, may_choose_a_zero, tie_winner
+from burnish.passes.floating_point.pinning import is_fused, may_be_fused_or_not, may_choose_a_zero, tie_winner
 from burnish.semantics.operations import intrinsic_name
 
 _WITH_IN_ORDER_REDUCTIONS = ("aarch64", "arm64", "riscv")
 _REDUCTIONS = ("llvm.vector.reduce.fadd.", "llvm.vp.reduce.fadd.")
-#: LLVM writes a `float` as the double of the same value.
-_CONSTANT = re.compile(r"\b(?:0x[0-9A-F]+|\d\.\d+e[-+]\d+)\b")
-_FRACTION_BITS = 52
-#: A result with no more significant bits than this, such as 7 or 0.375, counts as exact.
-_SHORT = 12
-_ABSORBING = ("fptosi", "fptoui", "bitcast", "fcmp", "call")
+_VECTORISED = "llvm.loop.isvectorized"
+#: The properties that LLVM gives a loop of which it has made copies.
+_COPIED = (_VECTORISED, "llvm.loop.peeled.count", "llvm.loop.unroll.disable")
 
 
 class _Form(NamedTuple):
@@ -36,101 +36,125 @@ class _Form(NamedTuple):
 
     name: str | None
     type: Type
-    #: For each operand, if LLVM may know enough of them to fold it.
+    #: For each operand.
     constants: tuple[frozenset[Value], ...]
+
+
+class _Shape(NamedTuple):
+    """What changes of a loop when it is unrolled, peeled or vectorised."""
+
+    strides: frozenset[int | None]
+    marks: frozenset[str]
+
+
+@dataclass(frozen=True)
+class _Workload:
+    """How often one loop runs the operations of a form."""
+
+    form: _Form
+    #: In all, for each iteration of the uncounted loops around them.
+    runs: int
+    uncounted: tuple[_Shape, ...]
+    #: Whether the loop is the scalar version of a vectorised one.
+    is_remainder: bool
+    #: For each step of one in the loop's counter.
+    rate: Fraction = field(compare=False)
 
 
 def may_have_chosen(before: Function, after: Function) -> bool:
     """Whether clang's pipeline, from `before` to `after`, may have given an open operation another result."""
     if all(kind_of(call) is Kind.EXACT for call in before.having(["call"])):
         return False
-    old, new = _OpenCalls(before), _OpenCalls(after)
-    if old.forms != new.forms or _may_have_split_sum(before, after) or _may_have_reordered_extrema(before, after):
-        return True
-    # One copy of several may be gone, and LLVM keeps no record of what it folds.
-    return old.may_fold and (
-        not _peelings(after) <= _peelings(before)
-        or not _long_significands(after) <= _long_significands(before)
-        or (old.may_vanish() and old.by_loop() != new.by_loop())
-    )
+    tests = (_may_have_folded, _may_have_split_sum, _may_have_reordered_extrema)
+    return any(test(before, after) for test in tests)
 
 
 def linker_may_choose(function: Function) -> bool:
     """Whether LTO, with what it learns from other files, may give an open operation another result."""
-    may_reorder = any(map(may_choose_a_zero, function.having(["call"]))) or _has_sum_to_split(function)
-    return may_reorder or _OpenCalls(function, is_linked=True).may_fold
+    calls, known = list(function.having(["call"])), KnownValues(CFG.of(function), barriers=False, is_linked=True)
+    return _has_sum_to_split(function) or any(may_choose_a_zero(call) or _may_fold(call, known) for call in calls)
 
 
-class _OpenCalls:
-    """The calls of the maths library, and the products of which LLVM may know both factors."""
-
-    def __init__(self, function: Function, is_linked: bool = False) -> None:
-        self._known = KnownValues(CFG.of(function), barriers=False, is_linked=is_linked)
-        self._calls: dict[Instruction, _Form] = {}
-        for call in function.having(["call"]):
-            places = self._known.known_arguments(call)
-            has_known_product = may_be_fused_or_not(call) and places[:2] == [1, 2]
-            if has_known_product or kind_of(call) in (Kind.FOLDABLE, Kind.UNKNOWN):
-                self._calls[call] = _form(call, may_fold=bool(places))
-        self.forms = set(self._calls.values())
-        self.may_fold = any(each.constants for each in self.forms)
-
-    def may_vanish(self) -> bool:
-        """Whether unrolling may fold one and leave no constant to show for it, as in `(int)(99 * sin(i))`."""
-        blocks = {call.block for call in self._calls if self._may_leave_no_trace(call)}
-        return any(not blocks.isdisjoint(loop.blocks) and _has_fixed_count(loop) for loop in self._known.cfg.loops)
-
-    def by_loop(self) -> Counter[tuple[_Form, Type, int]]:
-        """How many loops have so many alike calls that may leave no trace. Unrolling or vectorising one changes it."""
-        calls, loop_of = filter(self._may_leave_no_trace, self._calls), self._known.cfg.loop_of
-        copies = Counter((self._calls[call], call.type, loop_of.get(call.block)) for call in calls)
-        return Counter((form, type, count) for (form, type, _), count in copies.items())
-
-    def _may_leave_no_trace(self, call: Instruction) -> bool:
-        """A folded product shows as a long constant, unless that is converted, compared or passed on in turn."""
-        if kind_of(call) is not Kind.CONTRACTION:
-            return bool(self._calls[call].constants)
-        users, known = self._known.users, self._known.values
-        results = reachable([call], lambda value: users.get(value, []) if value in known else []) - {call}
-        return any(item.opcode in _ABSORBING and kind_of(item) is not Kind.CONTRACTION for item in results)
+def _may_have_folded(before: Function, after: Function) -> bool:
+    if _maths_calls(before) != _maths_calls(after):
+        return True
+    old = _workloads(before)
+    new = _workloads(after) if old else []
+    forms, rates = {each.form for each in old}, {(each.form, each.rate) for each in old}
+    # A loop may now have several versions. One must do all that it did, and so must any but a scalar remainder.
+    others = (each for each in new if each.form in forms and each not in old)
+    is_kept = Counter(old) <= Counter(new)
+    return not is_kept or any(not each.is_remainder or (each.form, each.rate) not in rates for each in others)
 
 
-def _has_fixed_count(loop: Loop) -> bool:
-    """Or may have: the two sides of an exit's test are made of constants and of the same unknown values."""
-
-    def inputs(value: Value) -> list[Value]:
-        return value.operands if isinstance(value, Instruction) and value.opcode not in ("load", "call") else []
-
-    def unknowns(side: Value) -> set[Value]:
-        return {each for each in reachable([side], inputs) if not inputs(each) and not isinstance(each, Constant)}
-
-    edges = ((source, target) for source, _ in loop.exits for target in source.successors if target in loop)
-    tests = (test for source, target in edges for test in comparisons_on(source, target))
-    return any(unknowns(test.operands[0]) == unknowns(test.operands[1]) for test in tests)
+def _maths_calls(function: Function) -> set[tuple[str | None, Type]]:
+    return {_form(call)[:2] for call in function.having(["call"]) if kind_of(call) in (Kind.FOLDABLE, Kind.UNKNOWN)}
 
 
-def _peelings(function: Function) -> Counter[str]:
-    properties = (each for loop in CFG.of(function).loops for each in loop.properties(loop.latches[0]))
-    return Counter(each for each in properties if "llvm.loop.peeled.count" in each)
+def _workloads(function: Function) -> list[_Workload]:
+    """Of the forms that may fold in each loop. All their calls count, since unrolling can hide that a copy might."""
+    cfg = CFG.of(function)
+    groups: dict[tuple[Loop | None, _Form], list[Instruction]] = {
+        (cfg.loop_of.get(call.block), _form(call)): [] for call in _foldable_to_other_bits(cfg)
+    }
+    for call in function.having(["call"]):
+        groups.get((cfg.loop_of.get(call.block), _form(call)), []).append(call)
+    return [_workload(cfg, calls) for calls in groups.values()]
 
 
-def _form(call: Instruction, may_fold: bool = True) -> _Form:
-    constants = tuple(map(_constants, call.arguments)) if may_fold else ()
-    return _Form(intrinsic_name(call) or call.callee, call.type.scalar, constants)
+def _workload(cfg: CFG, calls: list[Instruction]) -> _Workload:
+    lanes = {call: call.type.count if isinstance(call.type, VectorType) else 1 for call in calls}
+    loops = [loop for loop in cfg.loops if calls[0].block in loop]
+    innermost = _shape(loops[-1]) if loops else _Shape(frozenset(), frozenset())
+    step = max((abs(stride) for stride in innermost.strides if stride), default=1)
+    return _Workload(
+        _form(calls[0]),
+        runs=sum(lanes[call] * prod(_runs(cfg, loop, call.block) for loop in loops) for call in calls),
+        uncounted=tuple(_shape(loop) for loop in loops if not trip_bound(cfg, loop)),
+        is_remainder=max(lanes.values()) == 1 and _VECTORISED in innermost.marks,
+        rate=Fraction(sum(lanes.values()), step),
+    )
+
+
+def _runs(cfg: CFG, loop: Loop, block: Block) -> int:
+    """Of a block in a counted loop, or else 1. An unrolled loop may have its exit in the middle."""
+    counts = {test.branch.block: test.runs for test in exit_tests(cfg, loop) if test.runs}
+    earlier = {each for each in counts if each is not block and cfg.dominators.dominates(each, block)}
+    return min((runs - (each in earlier) for each, runs in counts.items()), default=1)
+
+
+def _foldable_to_other_bits(cfg: CFG) -> list[Instruction]:
+    """LLVM rounds a product that it folds, as a processor without FMA does, unless it knows the addend too."""
+    known = KnownValues(cfg, barriers=False)
+    exact = ExactProducts(known)
+
+    def is_harmless(product: Instruction) -> bool:
+        return product in exact or (is_fused(product) is False and not known.may_know(product.arguments[2], product))
+
+    calls = (call for call in cfg.function.having(["call"]) if _may_fold(call, known))
+    return [call for call in calls if not (may_be_fused_or_not(call) and is_harmless(call))]
+
+
+def _may_fold(call: Instruction, known: KnownValues) -> bool:
+    """A call of the maths library of which LLVM may know an operand, or a product of which it may know both factors."""
+    if may_be_fused_or_not(call):
+        return known.known_arguments(call)[:2] == [1, 2]
+    return kind_of(call) in (Kind.FOLDABLE, Kind.UNKNOWN) and bool(known.known_arguments(call))
+
+
+def _shape(loop: Loop) -> _Shape:
+    properties = "".join(loop.properties(loop.latches[0]))
+    strides = frozenset(each.stride for each in inductions(loop).values())
+    return _Shape(strides, frozenset(mark for mark in _COPIED if mark in properties))
+
+
+def _form(call: Instruction) -> _Form:
+    return _Form(intrinsic_name(call) or call.callee, call.type.scalar, tuple(map(_constants, call.arguments)))
 
 
 def _constants(value: Value) -> frozenset[Value]:
     members = value.members if isinstance(value, Aggregate) else [value]
     return frozenset(each for each in members if isinstance(each, Constant))
-
-
-def _long_significands(function: Function) -> set[int]:
-    """Without trailing zeros, so that a constant is the same after an exact change of its sign, scale or type."""
-    found = set()
-    for constant in _CONSTANT.findall(print_function(function)):
-        significand = 1 << _FRACTION_BITS | parse_float(DOUBLE, constant).bits % (1 << _FRACTION_BITS)
-        found.add(significand // (significand & -significand))
-    return {significand for significand in found if significand.bit_length() > _SHORT}
 
 
 def _has_sum_to_split(function: Function) -> bool:
@@ -152,7 +176,7 @@ def _may_have_reordered_extrema(before: Function, after: Function) -> bool:
         return False
     old, new = ([call for call in each.having(["call"]) if kind_of(call) is Kind.EXTREMUM] for each in (before, after))
     loops = filter(None, (CFG.of(after).loop_of.get(call.block) for call in new))
-    is_split = any("isvectorized" in each for loop in loops for each in loop.properties(loop.latches[0]))
+    is_split = any(_VECTORISED in _shape(loop).marks for loop in loops)
     is_wide = any(isinstance(call.type, VectorType) for call in new)
     return is_split or is_wide or _may_break_ties_differently(old, new)
 

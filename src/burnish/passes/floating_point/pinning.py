@@ -29,7 +29,7 @@ _ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fma", "fmuladd")
 
 def with_pinned_products(function: Function) -> Function:
     """The function, or a copy in which each `llvm.fmuladd` is fused or split."""
-    return _rewritten(function, lambda call: may_be_fused_or_not(call) and _is_fused(call) is not None, _pin_product)
+    return _rewritten(function, lambda call: may_be_fused_or_not(call) and is_fused(call) is not None, _pin_product)
 
 
 def with_pinned_extrema(function: Function) -> Function:
@@ -54,7 +54,7 @@ def may_be_fused_or_not(item: Instruction) -> bool:
     return kind_of(item) is Kind.CONTRACTION and _FREE.isdisjoint(item.flags)
 
 
-def _is_fused(call: Instruction) -> bool | None:
+def is_fused(call: Instruction) -> bool | None:
     """None for a target or a type whose choice is not known here."""
     function = call.block.function
     features = function.target_features
@@ -66,7 +66,7 @@ def _is_fused(call: Instruction) -> bool | None:
 
 def _pin_product(call: Instruction) -> Value:
     builder, (left, right, addend) = Builder.before(call), call.arguments
-    if _is_fused(call):
+    if is_fused(call):
         made = [builder.intrinsic("fma", call.type, left, right, addend)]
     else:
         product = builder.binary("fmul", left, right)
@@ -80,7 +80,7 @@ def may_choose_a_zero(item: Instruction) -> bool:
     """The instructions of AArch64 and RISC-V take -0 to be less than 0, as LLVM's optimiser does."""
     if not may_give_either_zero(item):
         return False
-    has_instruction = bool(_is_fused(item))
+    has_instruction = bool(is_fused(item))
     return item.block.function.module.triple.startswith("x86_64") or not has_instruction
 
 

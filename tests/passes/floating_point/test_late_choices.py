@@ -1,0 +1,39 @@
+"""A fold by clang's late passes is noticed even if it leaves no trace, unless it can change no bit."""
+
+from burnish.ir.parser import parse_module
+from burnish.passes.floating_point.late_choices import may_have_chosen
+from tests.support.compile import c_to_ir
+
+_HEAD = "float sinhf(float); static const double table[] = {10, -10};"
+_FUNCTION = "void {}(int n, double x, double *a, double *c, float *f) {{ {} }}"
+_LOOP = "for (int q = 0; q < {}; q++)".format
+_FOLDED = {
+    "round_remainder": f"{_LOOP(641)} f[q] = (f[q] - 64) + q * 0.1f;",
+    "large_counters": f"{_LOOP(8193)} f[q] = f[q] + (float)(q + 1) * (float)(q - 1);",
+    "parity": f"{_LOOP('n')} a[q] = x = x + (q & 1 ? 10 : 5) * 0.1;",
+    "lookup": f"{_LOOP('n')} a[q] = x = x / 3 + table[q & 1] * 0.1;",
+    "alternating": f"double y = 10; {_LOOP('n')} a[q] = x = x + y * 0.1, y = -y;",
+    "forwarded": f"{_LOOP(131)} a[q] = q; *c = x + a[130] * 0.3;",
+    "forwarded_to_call": f"{_LOOP(131)} f[q] = q / 99.f; *c = sinhf(f[130]); *a = sinhf(x);",
+    "carried": f"{_LOOP('n')} a[q + 1] = 10, c[q] = (c[q] - 1) + a[q] * 0.1;",
+    "two_versions": f"{_LOOP(200)} a[q + 1] = a[q] * 0.3 + c[q], c[q] = (c[q] - 1) + (q & 1 ? 10 : c[q]) * 0.1;",
+    "only_in_vectors": f"{_LOOP(64)} a[q] = c[q] + q * 0.1;",
+}
+_KEPT = {
+    "from_zero": f"double s = 0; {_LOOP('n')} a[q] = s = s * 0.3 + c[q];",
+    "delayed": f"double s = 0, y = 0; {_LOOP('n')} a[q] = s = s * 0.3 + y * 0.7, y = c[q];",
+    "quarters": f"{_LOOP('n')} a[q] = q * 0.25 + x;",
+    "small_counters": f"{_LOOP(1001)} a[q] = (double)q * (q + 2) + x;",
+    "whole_vectors": f"{_LOOP(1200)} a[q] = c[q] + q * 0.1;",
+    "pixels": f"{_LOOP('n')} a[q] += (((unsigned char *)c)[q] - 128) * 0.299;",
+    "filled_before": f"{_LOOP('n')} a[q] = q; {_LOOP('n')} c[q] += a[q] * 0.1;",
+}
+
+
+def test_only_a_fold_that_may_change_bits_is_noticed():
+    text = _HEAD + "\n".join(_FUNCTION.format(*case) for case in (_FOLDED | _KEPT).items())
+    flags = ["-O3", "--target=x86_64-linux-gnu", "-march=x86-64-v3"]
+    # Clang does not yet vectorise when it prepares for ThinLTO.
+    before, after = (parse_module(c_to_ir(text, *flags, *more)) for more in (["-flto=thin"], []))
+    noticed = {each.name for each in before.definitions() if may_have_chosen(each, after.functions[each.name])}
+    assert noticed == set(_FOLDED)
