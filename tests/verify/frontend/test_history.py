@@ -416,7 +416,7 @@ def test_a_branch_is_compiled_too_if_it_only_matters_whether_its_macros_are_defi
         ("int f(int x) { return @x + 1 > x|1@; }", "-O2 -fwrapv", (1, {"f": "refuted"})),
         ("#ifndef N\n#define N 1\n#endif\nint f(void) { return @N|1@; }", "-DN=$(N)", (3, {"Makefile": "unknown"})),
         ("#if K < @5|6@\nint v;\n#endif", "-DK=$(K)", (3, {"a.c": "unknown"})),
-        ("#define K 2\n#if K < @5|6@\nint v;\n#endif", "-DA", (0, {})),
+        ("#define K 2\n#if K < @5|6@\nint v;\n#endif", "-DA # K\ndefine X\nendef", (0, {})),
     ],
 )
 def test_a_change_is_compared_under_the_options_of_the_build_too(text, options, expected):

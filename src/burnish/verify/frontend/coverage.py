@@ -19,7 +19,7 @@ from burnish.verify.frontend.c.preprocess import clang
 from burnish.verify.frontend.declarations import declarations, decoded
 from burnish.verify.frontend.outline import Branch, Outline, identifiers
 from burnish.verify.frontend.trees import Comparison
-from burnish.verify.frontend.unread import ONLY_OTHER_PATHS
+from burnish.verify.frontend.unread import ONLY_OTHER_PATHS, without_remarks
 
 _OLD, _NEW = 0, 1
 _OTHER_FLAGS = "try --cflags or -p, with the flags of a build that includes it"
@@ -140,7 +140,7 @@ class Coverage:
         users: dict[str, set[str]] = defaultdict(set)
         for path in self._involved:
             for name, lines in self._outline(_NEW, path).macros.items():
-                for word in identifiers(b"\n".join(lines)):
+                for word in identifiers(b"\n".join(lines)) - {"define", "undef"}:
                     users[word].add(name)
         return users
 
@@ -170,7 +170,7 @@ class Coverage:
         """Those that the project's files set, and that are neither defaults nor made of what its scripts name."""
         if not (scripts := self._comparison.scripts()):
             return set()
-        text = b" ".join(self._comparison.text(_NEW, each) for each in scripts)
+        text = without_remarks(b"\n".join(self._comparison.text(_NEW, each) for each in scripts))
         words = decoded(re.findall(rb"(?:-[DU])?(\w+)", text))
         outlines = [self._outline(_NEW, each) for each in self._involved]
         own = {name for each in outlines for name in each.macros}.difference(*(each.probed for each in outlines))
