@@ -116,7 +116,7 @@ class LibraryExecutor(UnwindingExecutor):
             each.value if self.objects.layout.big_endian else terms.reverse(each.value, 8) for each in (left, right)
         ]
         any_value = terms.unknown(row.name, bits, *words)
-        if self.is_source and self.has_own_choices:
+        if self.is_source and self.has_own_choices and self._is_folded_somewhere(row.name):
             any_value = self.folded_comparison(any_value, *words)
         is_less = terms.ult(*words)
         fits = terms.nonzero(any_value)
@@ -125,6 +125,12 @@ class LibraryExecutor(UnwindingExecutor):
         unequal = terms.ite(fits, any_value, terms.ite(is_less, terms.const(-1, bits), terms.const(1, bits)))
         result = terms.ite(terms.eq(left.value, right.value), terms.const(0, bits), unequal)
         return (Lane(result, left.poison | right.poison),)
+
+    def _is_folded_somewhere(self, name: str) -> bool:
+        """Whether the target has fewer calls of it. Where it has all, the library answers both sides."""
+        sides = self.context.source, self.context.target
+        before, after = (sum(call.callee == name for call in side.function.having(["call"])) for side in sides)
+        return before > after
 
     def folded_comparison(self, from_library: Node, left: Node, right: Node) -> Node:
         """A compiler may give the difference of the first unequal bytes instead; or zero, which stands for 1 or -1."""
