@@ -4,7 +4,10 @@ from burnish.ir.parser import parse_module
 from burnish.passes.floating_point.late_choices import may_have_chosen
 from tests.support.compile import c_to_ir
 
-_HEAD = "float sinhf(float); static const double table[] = {10, -10};"
+_HEAD = """float sinhf(float); double copysign(double, double), fabs(double);
+static const double table[] = {10, -10}, five = 5, *const pointers[] = {table, &five};
+typedef float floats __attribute__((vector_size(32), aligned(4)));
+"""
 _FUNCTION = "void {}(int n, double x, double *a, double *c, float *f) {{ {} }}"
 _LOOP = "for (int q = 0; q < {}; q++)".format
 _FOLDED = {
@@ -18,6 +21,13 @@ _FOLDED = {
     "carried": f"{_LOOP('n')} a[q + 1] = 10, c[q] = (c[q] - 1) + a[q] * 0.1;",
     "two_versions": f"{_LOOP(200)} a[q + 1] = a[q] * 0.3 + c[q], c[q] = (c[q] - 1) + (q & 1 ? 10 : c[q]) * 0.1;",
     "only_in_vectors": f"{_LOOP(64)} a[q] = c[q] + q * 0.1;",
+    "table_of_pointers": f"{_LOOP('n')} a[q] = x = x / 3 + *pointers[q & 1] * 0.1;",
+    "local_pointers": f"const double *p[] = {{table, c}}; {_LOOP('n')} a[q] = x = x / 3 + *p[q & 1] * 0.1;",
+    "wrapped_counter": f"{_LOOP(133)} f[q] += (float)(unsigned short)(signed char)q * 4099;",
+    "known_sign": f"{_LOOP('n')} a[q] = x = x / 3 + copysign(10, q & 1 ? c[q] : fabs(c[q])) * 0.1;",
+    "times_zero": f"{_LOOP('n')} a[q] = x = x / 3 + ((double)((unsigned char *)c)[q] * (q & 1) + 10) * 0.1;",
+    "hidden_count": "float y = x; *(floats *)f = (floats){} + 10;"
+    f" for (long q = n; q != n + 8L; q++, f++) *f = (*f * 0.1f + y){' / 3' * 42};",
 }
 _KEPT = {
     "from_zero": f"double s = 0; {_LOOP('n')} a[q] = s = s * 0.3 + c[q];",

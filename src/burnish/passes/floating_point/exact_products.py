@@ -6,7 +6,7 @@ Above all, these are the first steps of a recurrence that starts from 0 or 1, an
 import math
 import struct
 
-from burnish.analysis.induction import inductions, split_offset, trip_bound, unconverted
+from burnish.analysis.induction import inductions, split_offset, trip_bound
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.types import DOUBLE, FLOAT, IntType
@@ -71,17 +71,31 @@ class ExactProducts:
         return 0 if abs(number) in (0, 1) else max(each.bit_length() for each in number.as_integer_ratio())
 
     def _integer_width(self, value: Value) -> int:
-        """That of its type, or less for a counter that rises from zero or more in a counted loop."""
-        assert isinstance(value.type, IntType)
-        base, offset = split_offset(unconverted(value))
-        counter, cfg = unconverted(base), self._known.cfg
+        """That of its type, or less for a counter that rises from zero or more in a counted loop, and never wraps."""
+        outer = _conversions(value)
+        base, offset = split_offset(outer[-1])
+        inner = _conversions(base)
+        counter, cfg = inner[-1], self._known.cfg
         loop = cfg.loop_of.get(counter.block) if isinstance(counter, Instruction) else None
         induction = inductions(loop).get(counter) if loop else None
         if loop and induction and isinstance(induction.start, ConstInt) and (count := trip_bound(cfg, loop)):
-            first, stride = induction.start.signed + offset, induction.stride or 0
-            if first >= 0 and stride > 0:
-                return min((first + stride * count).bit_length(), value.type.bits)
-        return value.type.bits
+            start, stride = induction.start.signed, induction.stride or 0
+            width = (start + max(offset, 0) + stride * count).bit_length()
+            if start + min(offset, 0) >= 0 and stride > 0 and width < min(map(_bits, [*outer, *inner])):
+                return width
+        return _bits(value)
+
+
+def _conversions(value: Value) -> list[Value]:
+    """The integer, and then what it was before each change of its width."""
+    if isinstance(value, Instruction) and value.opcode in ("zext", "sext", "trunc"):
+        return [value, *_conversions(value.operands[0])]
+    return [value]
+
+
+def _bits(integer: Value) -> int:
+    assert isinstance(integer.type, IntType)
+    return integer.type.bits
 
 
 def _number(value: Value) -> float | None:

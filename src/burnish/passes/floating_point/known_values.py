@@ -1,16 +1,19 @@
 """A dataflow analysis of the floating-point values that LLVM may come to know by unrolling, peeling or inlining."""
 
-from collections.abc import Collection
-from functools import cache, cached_property
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import permutations
 
 from burnish.analysis.alias import is_fresh_object
-from burnish.analysis.capture import is_captured, underlying_objects
+from burnish.analysis.capture import is_captured
 from burnish.analysis.fp_environment import may_set_environment, rounds
-from burnish.analysis.induction import split_offset, trip_bound, unconverted
+from burnish.analysis.induction import exit_tests, split_offset, trip_bound, unconverted
 from burnish.ir.cfg import CFG, Loop
+from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Instruction, instruction_count
 from burnish.ir.types import FloatType, IntType
-from burnish.ir.values import Constant, Poison, Symbol, Undef, Value
+from burnish.ir.values import Constant, ConstInt, Poison, Undef, Value
+from burnish.passes.floating_point.origins import Origins, is_copy, is_local
 from burnish.semantics.effects import call_attributes
 from burnish.semantics.operations import intrinsic_name, operands_of
 
@@ -33,7 +36,7 @@ class KnownValues:
         self.instructions = [item for block in cfg.order for item in block.instructions]
         self.is_inlined = cfg.function.name in inlined
         self._setters = {item.block for item in self.instructions if barriers and _may_set_mode(item)}
-        self._origins = cache(underlying_objects)
+        self._origins = Origins(cfg.function)
         self.values: set[Value] = set(cfg.function.arguments) if self.is_inlined else set()
         #: For each object, the blocks that may store a known value in it.
         self._stores: dict[Value, set[Block]] = {each: {cfg.function.entry} for each in self.values}
@@ -42,7 +45,7 @@ class KnownValues:
         while size < (size := len(self.values) + sum(map(len, self._stores.values()))):
             for item in self.instructions:
                 if self._stores_known_value(item):
-                    for origin in self._origins(item.operands[1]):
+                    for origin in self._origins.of(item.operands[1]):
                         self._stores.setdefault(origin, set()).add(item.block)
                 elif item not in self.values and is_floating(item) and self._gives_known_value(item):
                     self.values.add(item)
@@ -83,7 +86,7 @@ class KnownValues:
         """The vectorising half of the pipeline takes locals apart, but forwards no other store into a loop."""
         if origin not in self._stores:
             return False
-        if self._barriers or (isinstance(origin, Instruction) and origin.opcode == "alloca"):
+        if self._barriers or is_local(origin):
             return True
         loop = self._lasting_loops.get(reader.block)
         return loop is None or not self._stores[origin].isdisjoint(loop.blocks)
@@ -98,9 +101,9 @@ class KnownValues:
             value = item.operands[0]
             is_integer = isinstance(value.type.scalar, IntType) and not self._barriers
             return is_integer or isinstance(value, Constant) or value in self.values
-        name = intrinsic_name(item) or ""
-        is_copy = name.startswith(("memcpy", "memmove"))
-        return name.startswith("memset") or (is_copy and self._holds_known_value(item.arguments[1], item))
+        if is_copy(item):
+            return self._holds_known_value(item.arguments[1], item)
+        return (intrinsic_name(item) or "").startswith("memset")
 
     def _gives_known_value(self, item: Instruction) -> bool:
         if item.opcode == "load":
@@ -112,21 +115,39 @@ class KnownValues:
         if item.opcode in ("phi", "select", "insertelement", "shufflevector"):
             choices = (value for value in operands if is_floating(value) and not isinstance(value, Poison | Undef))
             return any(self.may_know(value, item) for value in choices)
-        return not (self._barriers and rounds(item)) and all(self.may_know(value, item) for value in operands)
+        if self._barriers and rounds(item):
+            return False
+        return all(self.may_know(value, item) for value in self._deciding_operands(item))
+
+    def _deciding_operands(self, item: Instruction) -> Sequence[Value]:
+        """LLVM may tell a number's sign, and that it is finite, without knowing it. Then `0 * x` is a constant."""
+        operands = operands_of(item)
+        match intrinsic_name(item) or item.opcode:
+            case "copysign":
+                return operands[:1]
+            case "fmul" | "fmuladd":
+                for factor, other in permutations(operands[:2]):
+                    if factor in self.values and self._may_be_bounded(other):
+                        return operands[2:]
+        return operands
+
+    def _may_be_bounded(self, number: Value) -> bool:
+        """It is computed from integers and constants alone, or from something that the function compares."""
+        parts = reachable([number], _floating_operands)
+        if any(user.opcode == "fcmp" for each in parts for user in self._users.get(each, ())):
+            return True
+        leaves = (each for each in parts if not isinstance(each, Constant) and not _floating_operands(each))
+        return all(isinstance(each, Instruction) and each.opcode in ("sitofp", "uitofp") for each in leaves)
 
     def _holds_known_value(self, pointer: Value, reader: Instruction) -> bool:
         loop = self.steady_loop(reader.block)
         is_repeated_across_modes = (loop.parent if loop else self.cfg.loop_of.get(reader.block)) is not None
         return any(
             self._may_be_forwarded(origin, reader)
-            or self._is_table(origin)
+            or self._origins.is_table(origin)
             or (is_repeated_across_modes and self._is_private(origin))
-            for origin in self._origins(pointer)
+            for origin in self._origins.of(pointer)
         )
-
-    def _is_table(self, origin: Value) -> bool:
-        variable = self.cfg.function.module.variables.get(origin.name) if isinstance(origin, Symbol) else None
-        return variable is not None and variable.definition.kind == "constant"
 
     @cached_property
     def _users(self) -> dict[Value, list[Instruction]]:
@@ -137,8 +158,16 @@ class KnownValues:
 
 
 def _may_vanish(cfg: CFG, loop: Loop) -> bool:
-    count, lanes = trip_bound(cfg, loop), 1 if loop.children else _MOST_LANES
-    return count is not None and count * instruction_count(loop.blocks) <= _MOST_UNROLLED * lanes
+    """LLVM can also count a loop from `n` to `n + 8`, so only one that starts at a constant is sure to be uncounted."""
+    if count := trip_bound(cfg, loop):
+        lanes = 1 if loop.children else _MOST_LANES
+        return count * instruction_count(loop.blocks) <= _MOST_UNROLLED * lanes
+    tests = exit_tests(cfg, loop, truncated=True)
+    return not tests or not all(isinstance(test.counter.start, ConstInt) for test in tests)
+
+
+def _floating_operands(value: Value) -> list[Value]:
+    return list(filter(is_floating, operands_of(value))) if isinstance(value, Instruction) else []
 
 
 def _is_scalar_variable(pointer: Value) -> bool:

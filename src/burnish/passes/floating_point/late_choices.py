@@ -44,7 +44,12 @@ class _Shape(NamedTuple):
     """What changes of a loop when it is unrolled, peeled or vectorised."""
 
     strides: frozenset[int | None]
+    #: With their values, so that a second peeling shows.
     marks: frozenset[str]
+
+    @property
+    def is_vectorised(self) -> bool:
+        return any(_VECTORISED in each for each in self.marks)
 
 
 @dataclass(frozen=True)
@@ -111,7 +116,7 @@ def _workload(cfg: CFG, calls: list[Instruction]) -> _Workload:
         _form(calls[0]),
         runs=sum(lanes[call] * prod(_runs(cfg, loop, call.block) for loop in loops) for call in calls),
         uncounted=tuple(_shape(loop) for loop in loops if not trip_bound(cfg, loop)),
-        is_remainder=max(lanes.values()) == 1 and _VECTORISED in innermost.marks,
+        is_remainder=max(lanes.values()) == 1 and innermost.is_vectorised,
         rate=Fraction(sum(lanes.values()), step),
     )
 
@@ -143,9 +148,9 @@ def _may_fold(call: Instruction, known: KnownValues) -> bool:
 
 
 def _shape(loop: Loop) -> _Shape:
-    properties = "".join(loop.properties(loop.latches[0]))
+    marks = (each for each in loop.properties(loop.latches[0]) if any(name in each for name in _COPIED))
     strides = frozenset(each.stride for each in inductions(loop).values())
-    return _Shape(strides, frozenset(mark for mark in _COPIED if mark in properties))
+    return _Shape(strides, frozenset(marks))
 
 
 def _form(call: Instruction) -> _Form:
@@ -176,7 +181,7 @@ def _may_have_reordered_extrema(before: Function, after: Function) -> bool:
         return False
     old, new = ([call for call in each.having(["call"]) if kind_of(call) is Kind.EXTREMUM] for each in (before, after))
     loops = filter(None, (CFG.of(after).loop_of.get(call.block) for call in new))
-    is_split = any(_VECTORISED in _shape(loop).marks for loop in loops)
+    is_split = any(_shape(loop).is_vectorised for loop in loops)
     is_wide = any(isinstance(call.type, VectorType) for call in new)
     return is_split or is_wide or _may_break_ties_differently(old, new)
 
