@@ -51,7 +51,7 @@ static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
   __attribute__((noinline)) T peek_##T(T x, T *c) { return x + c[2]; } \
   T halve_##T(T x, T *c) { return x / 2; } \
   __attribute__((noinline)) T insist_##T(T x, T *c) { CHECK(x == x, 5) return x + c[1]; } \
-  T poke_##T(T x, T *c) { return c[(unsigned)hash % 64] = arena_##T[ROOM / 2 + 70] = x; } \
+  T poke_##T(T x, T *c) { return c[(unsigned)hash % 64] = arena_##T[2 * ROOM / 3 + 70] = x; } \
   T (*activate_##T)(T, T *); \
   __attribute__((noinline, optnone)) static void run_##T( \
       int seed, void (*kernel)(int, int, int, int, T *, T *, T *)) { \
@@ -60,7 +60,7 @@ static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
     for (int run = 0; run < RUNS; run++) { \
       int n = size(), m = run % 3 ? size() : n, p = draw(4) ? 12 + draw(9) : draw(4), most = n > m ? n : m; \
       int w = run % 4 < 3 ? (most > p ? most : p) + draw(3) : draw(20), near = run % 2; \
-      T *a = arena + ROOM / 2, *b = a + 3 * ROOM / 2, *c = b + 3 * ROOM / 2; \
+      T *a = arena + 2 * ROOM / 3, *b = a + 3 * ROOM / 2, *c = b + 3 * ROOM / 2; \
       if (near) c = (draw(2) ? a : b) + \
         (draw(2) ? (int)draw(9) - 4 : draw(2) ? w * (int)draw(n + 2) : (int)draw(n * w + 9)); \
       refill_##T(arena, run % 5 == 2); \

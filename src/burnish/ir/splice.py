@@ -5,6 +5,7 @@ from collections.abc import Collection
 from burnish.errors import Unsupported
 from burnish.ir.debug_matching import DebugMatcher
 from burnish.ir.extract import REFERENCE, UNNAMED
+from burnish.ir.fingerprint import symbols_in
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import quote, unquote
@@ -29,6 +30,8 @@ class _Splice:
         self._debug = DebugMatcher(host, donor, names)
         self._groups = {text: name for name, text in host.attribute_groups.items()}
         self._host_names = {*host.variables, *host.functions}
+        #: Those that are not among `names` stay as the host has them.
+        self._extracted = set(symbols_in(donor.variables["llvm.compiler.used"].text))
         #: From each constant of the source that the host lacks, to what stands for it.
         self._revived: dict[str, str] = {}
         #: From each reference in the donor to the same thing in the host.
@@ -96,7 +99,7 @@ class _Splice:
             # LLVM made it, as it does the table for a switch.
             self._pending_globals.append(name)
             return self._add_variable(name, variable.text)
-        if function is not None and name not in self._names:
+        if function is not None and name not in self._extracted:
             self._check_callee(function)
         if name not in self._names and (name in self._host_names or self._was_defined(name)):
             return self._survivor(reference)
