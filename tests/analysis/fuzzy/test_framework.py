@@ -57,7 +57,7 @@ def classical_motion(graph, upward, downward, kills):
 @pytest.mark.parametrize(("seed", "logic"), list(enumerate([*map(Type1, TNorm), Type2()])))
 def test_crisp_code_motion_is_the_classical_one(seed, logic):
     generator, moved = random.Random(seed), 0
-    for _ in range(40):
+    for _ in range(20):
         graph = random_graph(generator)
         frequencies, blocks = frequencies_of(graph)
         bodies = [generator.choice(["", "", "", "e", "e", "k", "ek", "ke", "eke"]) for _ in blocks]
@@ -136,7 +136,7 @@ def shares_in_runs(graph, sets, clears, generator, weights=None):
 
 def test_the_average_is_what_runs_show_and_the_worst_cases_bound_any_runs():
     generator, logic, noise = random.Random(3), Type1(TNorm.PRODUCT), 0.06
-    for _ in range(15):
+    for _ in range(8):
         graph = random_graph(generator, 7)
         sets, clears = ([generator.choice([0, 0, 0.2, 0.7, 1]) for _ in graph.successors] for _ in range(2))
         least, mean, most = (

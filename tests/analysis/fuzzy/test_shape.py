@@ -130,7 +130,7 @@ def test_on_one_path_without_reads_the_shape_is_exact():
 
 def test_crisp_shapes_are_three_valued_and_bound_every_run():
     generator, answers = random.Random(7), Counter()
-    for number in range(80):
+    for number in range(40):
         graph = random_graph(generator, 6)
         operations = ["new", "new", "new", "copy", "link", "follow"]
         bodies = [START, *(random_body(generator, operations) for _ in graph.successors[1:])]

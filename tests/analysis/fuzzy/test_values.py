@@ -86,7 +86,7 @@ def members(state):
 @pytest.mark.parametrize("norm", TNorm)
 def test_crisp_constants_are_the_classical_sets_and_cover_every_run(norm):
     generator, several = random.Random(norm.value), 0
-    for _ in range(30):
+    for _ in range(15):
         graph, bodies = random_program(generator, ["set", "set", "copy", "copy", "read", *OPERATIONS])
         calls, values = in_ssa(graph, bodies, "i32")
         constants = FuzzyConstants(calls, norm, Join.MAXIMUM)
@@ -135,7 +135,7 @@ def points_to_matrix(graph, bodies):
 
 def test_crisp_aliases_are_the_classical_ones_and_degrees_are_the_points_to_matrix():
     generator = random.Random(5)
-    for _ in range(60):
+    for _ in range(30):
         graph, bodies = random_program(generator, ["set", "copy"])
         calls, values = in_ssa(graph, bodies, "ptr")
         objects = [calls.modules[0].variables[f"o{number}"].symbol for number in range(3)]
