@@ -20,6 +20,7 @@ _NO_SCHEDULING = "-enable-misched=false"
 #: A hardened loop is long, and its speed depends on how many lines of code it straddles.
 _ALIGNED_LOOPS = "-x86-experimental-pref-innermost-loop-alignment=5"
 #: A constant argument, or on RISC-V even the mask that widens a `short`, would wait in one register throughout a loop.
+#: Values that live through so many blocks are also slow to compile.
 _NO_HOISTING = "-disable-machine-licm"
 
 
@@ -31,7 +32,7 @@ def for_hardened_code(job: Job, mode: HardenMode | None) -> Job:
         options.append(_NO_VARIABLES)
     triple = job.value("-triple") or ""
     if triple.startswith("x86_64"):
-        options += [_NO_SCHEDULING, _ALIGNED_LOOPS]
+        options += [_NO_SCHEDULING, _ALIGNED_LOOPS, _NO_HOISTING]
     elif triple.startswith(("riscv", "thumb", "arm")):
         options.append(_NO_HOISTING)
     # The back end must not fuse a multiplication and an addition in one copy and not in another.
