@@ -38,6 +38,13 @@ def test_a_latency_bound_nest_runs_in_lock_step(tmp_path, body, how):
     assert remark.applied and how in remark.message and "lock step" in remark.proof
 
 
+def test_an_insertion_sort_is_left_alone(tmp_path):
+    arrays = "static unsigned long keys[256]; static char tags[256];"
+    shift = "while (j && keys[j - 1] > key) keys[j] = keys[j - 1], tags[j] = tags[j - 1], j--;"
+    sort = f"for (long i = 1; i < 256; i++) {{ unsigned long key = a[i], j = i; {shift} keys[j] = key, tags[j] = i; }}"
+    assert not any(each.applied for each in remarks(tmp_path, f"{arrays} {sort} *c = tags[n];", "-O3"))
+
+
 def test_a_stencil_is_tiled_only_if_it_can_outgrow_the_cache(tmp_path):
     sweep = "for (int i = 1; i < {2}; i++) for (int j = 0; j < {2}; j++) "
     sweep += "{0}[i*{2}+j] = {1}[i*{2}-{2}+j] + {1}[i*{2}+{2}+j];"

@@ -135,11 +135,19 @@ class Costs:
         nest = self.nest
         accesses = list(nest.accesses.values())
         if nest.body.is_prefix:
-            return any(each.writes for each in accesses) and (bool(nest.votes) or needs_reordering(nest))
+            gains = not self._shifts_elements if nest.votes else needs_reordering(nest)
+            return gains and any(each.writes for each in accesses)
         directions = {(each.address.pointers, nest.direction(each)) for each in accesses if each.address}
         stores = ((each.address.pointers, -nest.direction(each)) for each in accesses if each.writes and each.address)
         is_mirrored = any(direction and (base, direction) in directions for base, direction in stores)
         return is_mirrored or bool(nest.wrap_around) or self._feeds_itself(nest.loop, accesses)
+
+    @property
+    def _shifts_elements(self) -> bool:
+        """As an insertion does, which mostly ends soon, and whose next run reads across the vectors that it stored."""
+        arrays = {item: access.address.pointers for item, access in self.nest.accesses.items() if access.address}
+        stores = (item for item in arrays if item.opcode == "store")
+        return any(item.operands[0] is load and arrays[item] == arrays[load] for item in stores for load in arrays)
 
     @property
     def has_vector_rows(self) -> bool:
