@@ -80,12 +80,15 @@ NO_ATTRIBUTES = Attributes()
 class Capture(Flag):
     """The parts of a pointer that `captures(...)` names. A larger part includes the smaller."""
 
+    # Each bit needs a name, or early releases of Python 3.11 drop it from a union.
     NONE = 0
     ADDRESS_IS_NULL = 1
-    ADDRESS = 3
+    REST_OF_ADDRESS = 2
     READ_PROVENANCE = 4
-    PROVENANCE = 12
-    ALL = 15
+    WRITE_PROVENANCE = 8
+    ADDRESS = ADDRESS_IS_NULL | REST_OF_ADDRESS
+    PROVENANCE = READ_PROVENANCE | WRITE_PROVENANCE
+    ALL = ADDRESS | PROVENANCE
 
 
 class Captures(NamedTuple):
