@@ -192,7 +192,7 @@ class RunComparison:
             return Difference(reason, self._first_value("at the return"))
         pairs = zip(self._source.function.arguments, self._inputs.arguments, strict=True)
         copies = {data[0].region for each, data in pairs if "byval" in each.attributes and isinstance(data[0], Pointer)}
-        self._reached += [key for key in self._inputs.objects if key not in copies]
+        self._reached += [key for key in self._inputs.objects if key not in copies and not self._is_fresh(key)]
         if self._source.run.events:
             self._reached += self._source.run.events[-1].readable
         dead = [
@@ -207,6 +207,12 @@ class RunComparison:
             return None
         kept = {key for key in before.freed - after.freed if key > 0} | after.leaked
         return Difference(Reason.LEAK, f"only the target loses {self._say.region(max(kept))}") if kept else None
+
+    def _is_fresh(self, key: int) -> bool:
+        """A callee's `noalias` result, which the caller sees only if the function gives it away."""
+        found = self._inputs.objects[key]
+        passed = (lane.region for data in self._inputs.arguments for lane in data if isinstance(lane, Pointer))
+        return found.is_private and not found.symbol and key not in passed
 
     def _torn_store(self) -> Difference | None:
         """Only where each byte changes is any mixture sure to be a value that the source never stores."""
