@@ -14,7 +14,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.clone import cloning_obstacle
 from burnish.ir.graph import reachable
 from burnish.ir.metadata import INERT_METADATA
-from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.model import Block, Function, Instruction, ValueMap, is_instruction
 from burnish.ir.types import I1, ArrayType, StructType, Type, VectorType
 from burnish.ir.values import ConstInt, InlineAsm, Symbol, Value
 from burnish.semantics.effects import call_attributes, effects_of
@@ -102,7 +102,7 @@ class Dispatch(Witness):
         *test, branch = code
         require(all(map(_is_silent, test)), "the test may have an effect")
         is_choice = branch.opcode == "br" and list(branch.targets[1:]) == [self.value_map.block(source.entry)]
-        require(is_choice and _opcode(branch.operands[0]) == "freeze", "the test leads astray")
+        require(is_choice and is_instruction(branch.operands[0], "freeze"), "the test leads astray")
         return branch
 
     def _check_call(self, target: Function, block: Block) -> None:
@@ -127,8 +127,8 @@ class Dispatch(Witness):
         require(not added or calls_alike_with_avx2(self.twin), "the twin would make its calls differently")
         assert isinstance(choice, Instruction)
         conjuncts = reachable(choice.operands, _conjuncts)
-        leaves = [each for each in conjuncts if _opcode(each) != "and"]
-        is_tested = any(map(_reads_flag, leaves)) and all(_reads_flag(e) or _opcode(e) == "freeze" for e in leaves)
+        leaves = [each for each in conjuncts if not is_instruction(each, "and")]
+        is_tested = any(map(_reads_flag, leaves)) and all(_reads_flag(e) or is_instruction(e, "freeze") for e in leaves)
         require(is_tested or not added, "the twin may run on a processor without AVX2")
 
 
@@ -150,10 +150,6 @@ def _parts(type: Type) -> Sequence[Type]:
 
 def _words(function: Function) -> set[str]:
     return set(function.suffix.split())
-
-
-def _opcode(value: Value) -> str | None:
-    return value.opcode if isinstance(value, Instruction) else None
 
 
 def _conjuncts(value: Value) -> list[Value]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.names import quote
@@ -186,6 +186,10 @@ class Block:
 
     def __repr__(self) -> str:
         return f"%{quote(self.name)}"
+
+
+def is_instruction(value: Value, opcode: str) -> TypeGuard[Instruction]:
+    return isinstance(value, Instruction) and value.opcode == opcode
 
 
 def instruction_count(blocks: Iterable[Block]) -> int:

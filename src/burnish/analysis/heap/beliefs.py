@@ -12,14 +12,14 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
 from burnish.analysis.access_paths import access_path, is_pointer_load
-from burnish.analysis.heap.bodies import Body, sides_that_rejoin
+from burnish.analysis.heap.bodies import Body, is_pointer_variable, sides_that_rejoin
 from burnish.analysis.heap.naming import callee_name, sounds_like_acquisition, sounds_like_release
 from burnish.analysis.heap.ownership import RESULT, RETURNS_THE_BLOCK, Belief, Ending, Fate, Outcome, Slot
 from burnish.analysis.heap.path_facts import ANY, ZERO, Range
 from burnish.analysis.heap.summaries import Summaries, outcome_of
 from burnish.analysis.slices import choices_of, inputs_of
 from burnish.ir.graph import reachable
-from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.model import Block, Function, Instruction, is_instruction
 from burnish.ir.types import I1, PTR, StructType
 from burnish.ir.values import NULL, Constant, ConstInt, Undef, Value
 from burnish.semantics.effects import effects_of
@@ -49,14 +49,14 @@ class Beliefs:
             (slot,) = source.slots
             if slot == RESULT:
                 yield source, body.copies(call)
-            elif slot.argument is not None and slot.offset == 0 and _is_variable(call.arguments[slot.argument]):
+            elif slot.argument is not None and slot.offset == 0 and is_pointer_variable(call.arguments[slot.argument]):
                 yield source, body.contents(call.arguments[slot.argument])
         if self._summaries.is_library(call) or self._released(call):
             return
         if call.type is PTR and not known and self._may_acquire(call):
             yield RETURNS_THE_BLOCK, body.copies(call)
         for index, argument in enumerate(call.arguments):
-            if _is_variable(argument) and not known and sounds_like_acquisition(call):
+            if is_pointer_variable(argument) and not known and sounds_like_acquisition(call):
                 yield Outcome(Fate.HELD, slots=frozenset([Slot(index, 0)])), body.contents(argument)
             elif _is_structure(argument) and self._may_fill(call) and self._keeps_its_members(body, argument):
                 yield Outcome(Fate.HELD, slots=frozenset([Slot(index)])), {argument}
@@ -274,11 +274,5 @@ def _users(body: Body, value: Value, opcode: str) -> list[Instruction]:
     return [each for each in body.users.get(value, ()) if each.opcode == opcode]
 
 
-def _is_variable(address: Value) -> bool:
-    return isinstance(address, Instruction) and address.opcode == "alloca" and address.element_type is PTR
-
-
 def _is_structure(address: Value) -> bool:
-    return (
-        isinstance(address, Instruction) and address.opcode == "alloca" and isinstance(address.element_type, StructType)
-    )
+    return is_instruction(address, "alloca") and isinstance(address.element_type, StructType)

@@ -167,6 +167,10 @@ class Body:
         return State({call: ZERO}, earlier, frozenset([cell]))
 
 
+def is_pointer_variable(address: Key) -> bool:
+    return isinstance(address, Instruction) and address.opcode == "alloca" and address.element_type is PTR
+
+
 def sides_that_rejoin(branch: Instruction) -> Iterator[Block]:
     """Those of one block after which both go on together. Clang's block for all `return`s does not count."""
     for side, other in permutations(branch.targets, 2) if branch.opcode == "br" else ():

@@ -1,7 +1,7 @@
 """Drops the losses whose paths most likely rest on a relation between variables that the search does not see."""
 
 from burnish.analysis.access_paths import WrittenFields, field_name, is_load
-from burnish.analysis.heap.bodies import Body, sides_that_rejoin
+from burnish.analysis.heap.bodies import Body, is_pointer_variable, sides_that_rejoin
 from burnish.analysis.heap.ownership import RESULT, Ending, Fate, Followed
 from burnish.analysis.heap.path_facts import ANY, ZERO
 from burnish.analysis.heap.summaries import Summaries
@@ -91,7 +91,7 @@ def _of_a_filled_cell(body: Body, found: Followed, losses: list[Ending]) -> list
     """
     assert found.slot is not None
     base, offset = body.cell(found.holder)
-    if isinstance(base, Instruction) and base.opcode == "alloca" and base.element_type is PTR:
+    if is_pointer_variable(base):
         return losses
     if isinstance(base, Argument) or not _is_ever_freed(found):
         return []

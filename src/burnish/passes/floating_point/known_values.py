@@ -133,10 +133,10 @@ class KnownValues:
 
     def _may_be_bounded(self, number: Value) -> bool:
         """It is computed from integers and constants alone, or from something that the function compares."""
-        parts = reachable([number], _floating_operands)
+        parts = reachable([number], floating_operands)
         if any(user.opcode == "fcmp" for each in parts for user in self._users.get(each, ())):
             return True
-        leaves = (each for each in parts if not isinstance(each, Constant) and not _floating_operands(each))
+        leaves = (each for each in parts if not isinstance(each, Constant) and not floating_operands(each))
         return all(isinstance(each, Instruction) and each.opcode in ("sitofp", "uitofp") for each in leaves)
 
     def _holds_known_value(self, pointer: Value, reader: Instruction) -> bool:
@@ -166,7 +166,7 @@ def _may_vanish(cfg: CFG, loop: Loop) -> bool:
     return not tests or not all(isinstance(test.counter.start, ConstInt) for test in tests)
 
 
-def _floating_operands(value: Value) -> list[Value]:
+def floating_operands(value: Value) -> list[Value]:
     return list(filter(is_floating, operands_of(value))) if isinstance(value, Instruction) else []
 
 

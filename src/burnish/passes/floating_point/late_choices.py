@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from burnish.analysis.induction import exit_tests, inductions, trip_bound
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.model import Block, Function, Instruction, is_instruction
 from burnish.ir.types import Type, VectorType
 from burnish.ir.values import Aggregate, Constant, Value
 from burnish.passes.floating_point.exact_products import ExactProducts
@@ -165,14 +165,15 @@ def _constants(value: Value) -> frozenset[Value]:
 def _has_sum_to_split(function: Function) -> bool:
     """Only some targets vectorise a sum in order."""
     addends = (call.arguments[2] for call in function.having(["call"]) if may_be_fused_or_not(call))
-    return function.module.triple.startswith(_WITH_IN_ORDER_REDUCTIONS) and "phi" in map(_opcode, addends)
+    is_sum = (is_instruction(each, "phi") for each in addends)
+    return function.module.triple.startswith(_WITH_IN_ORDER_REDUCTIONS) and any(is_sum)
 
 
 def _may_have_split_sum(before: Function, after: Function) -> bool:
     """A sum of products in order is no longer fused, even where the vectoriser has only interleaved it."""
     reduces = any((call.callee or "").startswith(_REDUCTIONS) for call in after.having(["call"]))
     terms = (term for item in after.having(["fadd"]) for term in item.operands)
-    return _has_sum_to_split(before) and (reduces or "fmul" in map(_opcode, terms))
+    return _has_sum_to_split(before) and (reduces or any(is_instruction(each, "fmul") for each in terms))
 
 
 def _may_have_reordered_extrema(before: Function, after: Function) -> bool:
@@ -193,7 +194,3 @@ def _may_break_ties_differently(old: list[Instruction], new: list[Instruction]) 
     if len(winners) > len({(name, type) for name, type, _ in winners}):
         return before != after
     return before.keys() != after.keys() or not before <= after
-
-
-def _opcode(value: Value) -> str | None:
-    return value.opcode if isinstance(value, Instruction) else None

@@ -8,13 +8,13 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import DOUBLE, FLOAT, FloatType, IntType
-from burnish.ir.values import InlineAsm, Value
-from burnish.passes.floating_point.known_values import is_floating
+from burnish.ir.types import DOUBLE, FLOAT, IntType
+from burnish.ir.values import InlineAsm
+from burnish.passes.floating_point.known_values import floating_operands, is_floating
 from burnish.passes.floating_point.late_choices import linker_may_choose, may_have_chosen
 from burnish.passes.floating_point.operations import Kind, is_approximate, kind_of
 from burnish.passes.floating_point.pinning import may_choose_a_zero, tie_winner
-from burnish.semantics.operations import intrinsic_name, operands_of
+from burnish.semantics.operations import intrinsic_name
 
 #: Each reads the exception flags, or sets the rounding mode or the mask of traps.
 _ENVIRONMENT = (
@@ -79,13 +79,9 @@ def _reads_sign_of_result(item: Instruction) -> bool:
     """As `signbit(a + b)` does: where two NaNs meet, LLVM may pass on either. What is only moved keeps its bits."""
     if intrinsic_name(item) != "copysign" and (item.opcode != "bitcast" or not isinstance(item.type.scalar, IntType)):
         return False
-
-    def inputs(value: Value) -> list[Value]:
-        operands = operands_of(value) if isinstance(value, Instruction) else ()
-        return [each for each in operands if isinstance(each.type.scalar, FloatType)]
-
-    sources = (each for each in reachable(inputs(item)[-1:], inputs) if isinstance(each, Instruction))
-    return any(rounds(each) and inputs(each) and "nnan" not in each.flags for each in sources)
+    parts = reachable(floating_operands(item)[-1:], floating_operands)
+    sources = (each for each in parts if isinstance(each, Instruction))
+    return any(rounds(each) and floating_operands(each) and "nnan" not in each.flags for each in sources)
 
 
 def _uses_environment(module: Module) -> bool:

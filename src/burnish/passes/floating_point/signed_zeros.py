@@ -7,15 +7,14 @@ or vectorised the code around them.
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.values import ConstFloat, Value
+from burnish.semantics.determinism import EXTREMA
 from burnish.semantics.operations import intrinsic_name, operands_of
-
-_EXTREMA = ("minnum", "maxnum")
 
 
 def may_give_either_zero(item: Instruction) -> bool:
     """Unless the program has said that it does not care. `fmax(x, 0)` always gives 0, at run time and when folded."""
     name = intrinsic_name(item)
-    if name not in _EXTREMA or "nsz" in item.flags:
+    if name not in EXTREMA or "nsz" in item.flags:
         return False
     bound = item.arguments[1]
     if isinstance(bound, ConstFloat) and not _is_negative_zero(bound) and (bound.bits or name == "maxnum"):
@@ -29,7 +28,7 @@ def _choices(value: Value) -> list[Value]:
         return []
     if value.opcode == "select":
         return value.operands[1:]
-    return list(operands_of(value)) if value.opcode == "phi" or intrinsic_name(value) in _EXTREMA else []
+    return list(operands_of(value)) if value.opcode == "phi" or intrinsic_name(value) in EXTREMA else []
 
 
 def _may_be_negative_zero(value: Value) -> bool:

@@ -8,13 +8,13 @@ The front end marks what only the syntax shows. The rules on pointers are found 
 
 from collections.abc import Iterator, Sequence, Set
 from enum import Enum, auto
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 from burnish.analysis.capture import captures, derived_from, is_captured, underlying_objects
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function, Instruction, is_instruction
 from burnish.ir.types import I8, I64, PTR, ArrayType, StructType, Type
 from burnish.ir.values import NULL, ConstExpr, ConstInt, Poison, Symbol, Value, const_int
 from burnish.semantics.effects import effects_of
@@ -129,11 +129,13 @@ def _is_vouched(cfg: CFG, claim: _Mark, known: list[_Mark]) -> bool:
 
     def choices(pointer: Value) -> list[Value]:
         # The phi of a loop may hold a value of an earlier iteration, in which the fact was not reached.
-        is_choice = _is(pointer, "select") or (_is(pointer, "phi") and not _is_loop_carried(cfg, pointer))
+        is_choice = is_instruction(pointer, "select") or (
+            is_instruction(pointer, "phi") and not _is_loop_carried(cfg, pointer)
+        )
         return derived_from(pointer) if is_choice and pointer not in facts else []
 
     def is_sure(pointer: Value) -> bool:
-        row = library_function(pointer) if _is(pointer, "call") else None
+        row = library_function(pointer) if is_instruction(pointer, "call") else None
         return pointer in facts or pointer is NULL or bool(row and row.allocation)
 
     return all(is_sure(each) for each in reachable(claim.values, choices) if not choices(each))
@@ -141,10 +143,6 @@ def _is_vouched(cfg: CFG, claim: _Mark, known: list[_Mark]) -> bool:
 
 def _is_loop_carried(cfg: CFG, phi: Instruction) -> bool:
     return any(header is phi.block for _, header in cfg.retreating_edges)
-
-
-def _is(value: Value, opcode: str) -> TypeGuard[Instruction]:
-    return isinstance(value, Instruction) and value.opcode == opcode
 
 
 def _is_own_use(item: Instruction) -> bool:
@@ -168,12 +166,12 @@ class _Parts:
 
     def _size(self, pointer: Value) -> int | None:
         """Of the part that this very address selects."""
-        if not _is(pointer, "getelementptr") or len(pointer.operands) != 3:
+        if not is_instruction(pointer, "getelementptr") or len(pointer.operands) != 3:
             return None
         outer, (base, _, index) = pointer.element_type, pointer.operands
         if isinstance(outer, StructType) and isinstance(index, ConstInt):
             return self._layout.size(outer.fields[index.value]) or None
-        base = base.operands[0] if _is(base, "getelementptr") and base.detail == CONSTANT else base
+        base = base.operands[0] if is_instruction(base, "getelementptr") and base.detail == CONSTANT else base
         if not isinstance(outer, ArrayType) or (self._declared_type(base) is outer and not pointer.detail):
             return None
         return self._layout.size(outer) if outer.count or pointer.detail else None
@@ -181,7 +179,7 @@ class _Parts:
     def _declared_type(self, base: Value) -> Type | None:
         if isinstance(base, Symbol) and (variable := self._cfg.function.module.variables.get(base.name)):
             return variable.definition.value_type
-        return base.element_type if _is(base, "alloca") else None
+        return base.element_type if is_instruction(base, "alloca") else None
 
     def _history(self, pointer: Value) -> set[Value]:
         """All that it is derived from, back to the addresses that select a part."""
@@ -214,7 +212,7 @@ class _Parts:
                 continue
             pointer = item.operands[-1 if item.opcode == "store" else 0]
             history = self._history(pointer)
-            addresses = [each for each in history if _is(each, "getelementptr")]
+            addresses = [each for each in history if is_instruction(each, "getelementptr")]
             strides = {each.element_type for each in addresses if len(each.operands) == 2} - {I8}
             is_recast = any(strides - {type} for type in map(self._declared_type, history) if _is_named_struct(type))
             may_stray = is_recast or (strides and not converted.isdisjoint(history))
@@ -245,13 +243,13 @@ class _Parts:
 
     def _merged(self, history: set[Value]) -> _Found:
         """Where a choice is made among parts, the source must choose the same."""
-        for phi in (each for each in history if _is(each, "phi")):
+        for phi in (each for each in history if is_instruction(each, "phi")):
             for pointer, block in zip(phi.operands, phi.targets, strict=True):
                 if start := self._only_start(own := self._history(pointer), block.terminator):
                     yield block.terminator, Demand(("merged", self._shape(self._parts(own))), _STRAYS, [pointer, start])
 
     def _parts(self, history: set[Value]) -> list[Instruction]:
-        return [each for each in history if _is(each, "getelementptr") and self._size(each) is not None]
+        return [each for each in history if is_instruction(each, "getelementptr") and self._size(each) is not None]
 
     def _shape(self, parts: list[Instruction]) -> frozenset[object]:
         return frozenset((self._size(each), each.detail) for each in parts)
@@ -260,8 +258,8 @@ class _Parts:
         """That these bytes lie in the part from which `origin` was made."""
         history = self._history(origin)
         parts = self._parts(history)
-        is_moved = any(_is(each, "getelementptr") and each not in parts for each in history)
-        if self._may_reload and (is_moved or item.site) and any(_is(each, "load") for each in history):
+        is_moved = any(is_instruction(each, "getelementptr") and each not in parts for each in history)
+        if self._may_reload and (is_moved or item.site) and any(is_instruction(each, "load") for each in history):
             yield item, Demand("reloaded", _STRAYS, [pointer, length])
         is_selected = pointer is origin or self._size(item) is not None
         if is_selected and not is_moved and all(self._has_room(each, length, each is origin) for each in parts):
@@ -352,7 +350,7 @@ def _alive(user: Instruction, base: Value) -> _Found:
 
 
 def _base(pointer: Value) -> Value:
-    while _is(pointer, "getelementptr"):
+    while is_instruction(pointer, "getelementptr"):
         pointer = pointer.operands[0]
     return pointer
 
@@ -401,11 +399,11 @@ def _member_stores(function: Function) -> _Found:
     users, size = function.users(), function.module.layout.size
     for store in function.having(("store",)):
         value, address = store.operands
-        padded = [address] if _is(value, "or") and value.name.startswith("bf.set") else []
+        padded = [address] if is_instruction(value, "or") and value.name.startswith("bf.set") else []
         while len(steps := set(derived_from(address))) == 1 and isinstance(address, Instruction):
             struct, address = address.element_type, steps.pop()
             if isinstance(struct, StructType) and size(struct) > sum(map(size, struct.fields)):
                 padded.append(address)
-        if padded and (not _is(address, "alloca") or is_captured(address, users)):
+        if padded and (not is_instruction(address, "alloca") or is_captured(address, users)):
             reason = "a store to a member leaves the padding beside it unspecified"
             yield store, Demand("padding", reason, store.operands[1:], is_timed=True)

@@ -7,13 +7,12 @@ can also be read without the checks, as compilers read it.
 from bisect import bisect_right
 from collections.abc import Collection
 from functools import partial, reduce
-from typing import TypeGuard
 
 from burnish.analysis.induction import unconverted
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove, remove_unreachable, replace_uses
 from burnish.ir.graph import reachable
-from burnish.ir.model import BINARY, Block, Function, Instruction
+from burnish.ir.model import BINARY, Block, Function, Instruction, is_instruction
 from burnish.ir.types import (
     I1,
     I8,
@@ -348,10 +347,6 @@ def underlying_object(pointer: Value) -> Value:
     while isinstance(pointer, Instruction | ConstExpr) and pointer.opcode == "getelementptr":
         pointer = pointer.operands[0]
     return pointer
-
-
-def is_instruction(value: Value, opcode: str) -> TypeGuard[Instruction]:
-    return isinstance(value, Instruction) and value.opcode == opcode
 
 
 def _assume_not_poison(item: Instruction) -> Instruction:

@@ -17,6 +17,7 @@ from burnish.verify.frontend.c.syntax import (
     direct_callee,
     evaluates_operands,
     is_const,
+    uncast,
 )
 
 #: The `const` functions that are undefined for some arguments.
@@ -88,7 +89,7 @@ class Constants:
         if not is_offset and not node["isArrow"] and node["opcode"] not in _RELATIONS:
             return True
         fixed = [each for each in node.children if self.is_fixed_address(each)]
-        if any(_uncast(each)["castKind"] == "NullToPointer" or self.value(_uncast(each)) == 0 for each in fixed):
+        if any(uncast(each)["castKind"] == "NullToPointer" or self.value(uncast(each)) == 0 for each in fixed):
             return False
         if not is_offset or len(fixed) != 1:
             return len(fixed) < 2
@@ -108,7 +109,7 @@ class Constants:
         """Whether it is null, or a constant place in a static variable."""
         if "*" not in node.type:
             return False
-        node = _uncast(node)
+        node = uncast(node)
         if node["castKind"] == "LValueToRValue":
             initialiser = self._initialiser(bare(node))
             return initialiser is not None and self.is_fixed_address(initialiser)
@@ -229,9 +230,3 @@ class Constants:
             return left / right
         quotient = abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
         return quotient if opcode == "/" else left - quotient * right
-
-
-def _uncast(node: Node) -> Node:
-    while node.kind == "ParenExpr" or node["castKind"] in ("NoOp", "BitCast"):
-        node = node.children[0]
-    return node

@@ -9,11 +9,11 @@ from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.metadata import MetadataTable
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function, Instruction, is_instruction
 from burnish.ir.types import I1, I8, I32, PTR, ArrayType, FloatType, IntType, PointerType, VectorType
 from burnish.ir.values import NULL, TRUE, Constant, ConstInt, Symbol, Value, const_int
 from burnish.verify.frontend.c.aliasing import punned_accesses
-from burnish.verify.frontend.c.checks import is_instruction, underlying_object
+from burnish.verify.frontend.c.checks import underlying_object
 from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
 from burnish.verify.frontend.c.lifetimes import declarations
 from burnish.verify.kernel.c_demands import CHECK, CLAIMED, CONSTANT, CONTINUED, KNOWN, TIMED, TIMELESS, UNLESS, WHOLE

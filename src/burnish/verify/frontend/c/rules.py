@@ -21,6 +21,7 @@ from burnish.verify.frontend.c.syntax import (
     direct_callee,
     evaluates_operands,
     is_const,
+    uncast,
 )
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.c.understood import foreign_nodes, foreign_text
@@ -280,9 +281,7 @@ class Rules:
         """From a pointer to a struct or a row, to one to a number. Characters may run over all of an object."""
         if node["castKind"] != "BitCast" or not (type := self._unit.canonical(node.type)).endswith("*"):
             return False
-        while node.kind == "ParenExpr" or node["castKind"] in ("BitCast", "NoOp"):
-            node = node.children[0]
-        pointee = self._unit.canonical(node.type).removesuffix("*")
+        pointee = self._unit.canonical(uncast(node).type).removesuffix("*")
         is_aggregate = pointee != "void" and not self._unit.size_of(pointee)
         return is_aggregate and (self._unit.size_of(type.removesuffix("*")) or 0) > 1
 

@@ -82,6 +82,13 @@ def bare(node: Node, casts: bool = True, explicit: bool = False) -> Node:
     return node
 
 
+def uncast(node: Node) -> Node:
+    """Without parentheses, and casts from one pointer to another."""
+    while node.kind == "ParenExpr" or node["castKind"] in ("NoOp", "BitCast"):
+        node = node.children[0]
+    return node
+
+
 def is_const(type: str) -> bool:
     return bool(_CONST_OBJECT.fullmatch(type))
 
