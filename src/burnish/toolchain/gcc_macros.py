@@ -18,6 +18,7 @@ from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME
 from burnish.toolchain.predefined_macros import Difference
 from burnish.toolchain.preprocessed_text import Passage, marked_file, passages, words_of
+from burnish.toolchain.source_text import spliced, without_comments_or_literals
 from burnish.toolchain.uncertain_macros import Flags, clang_guesses, gcc_guesses
 
 #: Stand-ins for every release, where the build's is not known.
@@ -35,8 +36,6 @@ _GCC_TEST = "__has_cpp_attribute"
 _ANY_MACRO = re.compile(
     "|".join(["__GNUC_", "__VERSION__", "__has_embed", _GCC_TEST, *_CLANG_ONLY, *_CLANG_TESTS, *_SHARED_TESTS])
 )
-#: A quote that follows a digit separates digits.
-_COMMENT_OR_LITERAL = re.compile(r"""//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|(?<!\d)'(?:\\.|[^'\\\n])'""")
 _WITHOUT_VALUE = re.compile(r"(\bdefined\b[ \t(]*|#[ \t]*((el)?ifn?def|define|undef)[ \t]+)\w+")
 
 
@@ -152,8 +151,8 @@ def _own_code(file: Preprocessing, flags: Flags) -> _OwnCode:
     found = list(passages(done.stdout))
     paths = _own_files(file, found)
     own = b" ".join(each.text for each in found if each.file in paths)
-    text = "\n".join(os.fsdecode(read_bytes(path)) for path in paths.values() if path.is_file())
-    text = " ".join([_COMMENT_OR_LITERAL.sub(" ", text.replace("\\\n", "")), *file.command])
+    written = b"\n".join(read_bytes(path) for path in paths.values() if path.is_file())
+    text = " ".join([os.fsdecode(without_comments_or_literals(spliced(written))), *file.command])
     names, evaluated = (frozenset(re.findall(r"\w+", each)) for each in (text, _WITHOUT_VALUE.sub(" ", text)))
     return _OwnCode(flags, None if done.returncode else words_of(own), names, evaluated)
 

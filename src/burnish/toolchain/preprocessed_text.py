@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,12 +22,21 @@ class Passage(NamedTuple):
     is_system: bool
     #: It begins with the end of the marker's own line.
     text: bytes
+    #: The offset of that text.
+    start: int
 
 
 def passages(text: bytes) -> Iterator[Passage]:
-    _, *parts = _LINE_MARKER.split(text)
-    for line, file, flags, code in zip(*(parts[start::4] for start in range(4)), strict=True):
-        yield Passage(file, int(line), b"1" in flags.split(), b"3" in flags.split(), code)
+    for marker, following in pairwise([*_LINE_MARKER.finditer(text), None]):
+        assert marker is not None
+        line, file, flags = marker.groups()
+        code = text[marker.end() : following and following.start()]
+        yield Passage(file, int(line), b"1" in flags.split(), b"3" in flags.split(), code, marker.end())
+
+
+def only_line_markers(text: bytes) -> bytes:
+    """Each on a line of its own."""
+    return b"".join(b"\n" + marker[0] for marker in _LINE_MARKER.finditer(text)) + b"\n"
 
 
 def without_line_markers(text: bytes) -> bytes:

@@ -85,6 +85,8 @@ class Judgement:
     bound: int | None = None
     #: For `unknown` in C, whether that is because every run of the source has undefined behaviour.
     is_vacuous: bool = False
+    #: For `proved` in C, whether it holds only for the uses that its own file makes.
+    is_conditional: bool = False
     #: The code of both sides that the proof executed, or that runs on the counterexample.
     executed: "tuple[Function, ...]" = field(default=(), repr=False, compare=False)
 
@@ -102,6 +104,8 @@ class Verification(Finding):
     counterexample: Counterexample | None = None
     #: For two C files, the counterexample as a C program; or an Unsupported that says why there is none.
     test: str | Unsupported | None = field(default=None, repr=False)
+    #: Whether it holds only for the uses that its own file makes, or under preconditions.
+    is_conditional: bool = field(default=False, repr=False)
     #: The bug in Burnish itself that made the verdict `unknown`, if one did.
     error: Exception | None = field(default=None, repr=False)
     #: The functions that run on the counterexample, and the variables that they name.

@@ -1,7 +1,6 @@
 """Verifies what has changed between two versions of a project: two folders, or revisions of a git repository."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -30,8 +29,6 @@ from burnish.workers import Resources
 _WORST_FIRST = (Verdict.REFUTED, Verdict.UNKNOWN, Verdict.BOUNDED, Verdict.PROVED)
 #: Clang's syntax trees are large, so only this many files are compared at once.
 _BATCH = 8
-#: In the reason of a proof that does not hold for any caller.
-_CONDITIONAL = re.compile("that its file makes|, assuming `")
 
 
 def verify_folders(sources: Sources, request: Request, resources: Resources) -> list[Result]:
@@ -215,7 +212,7 @@ class _Review:
         for result in _verify_groups(self.comparison, waiting, self.request, self.resources):
             if isinstance(result, Verification):
                 self._has_failed |= result.verdict is not Verdict.PROVED
-                self._coverage.add_verdict(result.function, not _CONDITIONAL.search(result.reason))
+                self._coverage.add_verdict(result.function, not result.is_conditional)
             yield result
 
 

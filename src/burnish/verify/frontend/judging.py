@@ -161,7 +161,6 @@ def settle(obligations: Obligations, name: str, bodies: Mapping[str, Judgement])
     failed = next(unproved_users(obligations, name, bodies), None)
     if failed is None:
         verb, users = ("calls", "callers") if own else ("uses", "users")
-        return Judgement(
-            Verdict.PROVED, f"for the {verb} that its file makes: it is static, and its {users} are proved"
-        )
+        reason = f"for the {verb} that its file makes: it is static, and its {users} are proved"
+        return Judgement(Verdict.PROVED, reason, is_conditional=True)
     return own or Judgement(Verdict.UNKNOWN, f"it has changed, and {failed}, which uses it, is not proved")

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from burnish.toolchain.preprocessed_text import words_of
+from burnish.toolchain.source_text import spliced, without_comments
 from burnish.verify.frontend.c.tokens import TOKEN
 from burnish.verify.frontend.declarations import decoded
 
-_COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\')|/\*.*?\*/|//[^\n]*', re.DOTALL)
-_SPLICE = re.compile(rb"\\[ \t]*\r?\n")
 _HASH = rb"(?:#|%:|\?\?=)\s*"
 _DIRECTIVE = re.compile(rb"\s*" + _HASH + rb"(\w+)\s*(\w*)")
 #: It gives the name of a file, or else that of a macro, or neither.
@@ -22,15 +21,6 @@ _INCLUDE = re.compile(
 )
 _IS_DEFINED = re.compile(rb"(?:%b(?:el)?ifn?def\b|\bdefined\b\s*\(?)\s*(\w+)" % _HASH)
 _IDENTIFIER = re.compile(rb"[^\W\d]\w*")
-
-
-def without_comments(text: bytes) -> bytes:
-    return _COMMENT.sub(rb"\1 ", text)
-
-
-def spliced(text: bytes) -> bytes:
-    """With each line that ends in a backslash joined to the next."""
-    return _SPLICE.sub(b"", text)
 
 
 def identifiers(text: bytes) -> set[str]:
@@ -70,7 +60,7 @@ class Branch(NamedTuple):
 
 class Outline:
     def __init__(self, text: bytes) -> None:
-        blanked = _COMMENT.sub(lambda match: match[1] or b" " + b"\\\n" * match[0].count(b"\n"), text)
+        blanked = without_comments(text, lambda comment: b" " + b"\\\n" * comment.count(b"\n"))
         joined = re.sub(rb"(?m)^(?:.*\\[ \t]*\r?\n)+.*", _on_first_line, blanked)
         #: By number. One that a backslash or a comment continues is whole, and those after it are empty.
         self.lines = dict(enumerate(joined.split(b"\n"), 1))

@@ -58,6 +58,7 @@ class Report:
             result = self._verdict(name)
             if result.verdict in (Verdict.PROVED, Verdict.BOUNDED) and (assumed := self._assumed(name)):
                 result = with_reason(result, f"{result.reason}, assuming {' and '.join(assumed)}")
+                result = replace(result, is_conditional=True)
             if self._obligations.changes and result.verdict in (Verdict.UNKNOWN, Verdict.BOUNDED) and not result.error:
                 result = with_reason(result, advised(result.reason, self._first_edit(name) or result.position))
             yield result
@@ -190,5 +191,6 @@ def verification(place: Position, name: str, judgement: Judgement, seconds: floa
         reason=judgement.reason,
         seconds=round(seconds, 3),
         bound=judgement.bound,
+        is_conditional=judgement.is_conditional,
         counterexample=judgement.counterexample,
     )

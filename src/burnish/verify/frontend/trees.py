@@ -17,13 +17,14 @@ from burnish.inputs import Unit, as_built
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
 from burnish.toolchain.preprocessed_text import marked_file, passages
+from burnish.toolchain.source_text import without_comments
 from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.build_options import Setting, settings
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import clang, dependencies, preprocessed
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.interface import is_reserved
-from burnish.verify.frontend.outline import Includes, includes, may_define, without_comments
+from burnish.verify.frontend.outline import Includes, includes, may_define
 from burnish.verify.frontend.unread import (
     ONLY_OTHER_PATHS,
     OTHER_LANGUAGES,

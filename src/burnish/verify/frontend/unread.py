@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from burnish.files import read_bytes
 from burnish.toolchain.preprocessed_text import words_of
-from burnish.verify.frontend.outline import spliced, without_comments
+from burnish.toolchain.source_text import spliced, without_comments
 
 _RAW_STRING = re.compile(rb'R"[^\s()\\]*\(')
 _HEADERS = frozenset([".h", ".inc", ".inl", ".def", ".tbl"])

@@ -16,7 +16,7 @@ from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
 from burnish.ir.types import VOID
 from burnish.toolchain.compile_commands import is_lost_on_clang
-from burnish.toolchain.preprocessed_text import passages
+from burnish.toolchain.preprocessed_text import only_line_markers, passages
 from burnish.verify.frontend.c.checks import READ_CHECK, check_name
 from burnish.verify.frontend.c.hazards import Hazard
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
@@ -95,8 +95,7 @@ class Compiled:
             return f"`{flag}`"
         text = bytearray(self.preprocessed)
         for span in self.syntax.spans.values():
-            markers = b"".join(re.findall(rb"\n# \d.*\n", text[span]))
-            text[span] = markers.ljust(span.stop - span.start)
+            text[span] = only_line_markers(self.preprocessed[span]).ljust(span.stop - span.start)
         return next(foreign_text(b"".join(each.text for each in passages(bytes(text)) if not each.is_system)), None)
 
     @cached_property

@@ -333,8 +333,8 @@ class Syntax:
     @cached_property
     def _passages(self) -> tuple[list[int], list[tuple[int, bool]]]:
         """Where each begins; and the number of its first line, and whether it is a system header's."""
-        starts = [found.end() + 1 for found in re.finditer(rb'^# \d+ ".*"[ \d]*$', self._preprocessed, re.MULTILINE)]
-        return [0, *starts], [(1, False), *((each.line, each.is_system) for each in passages(self._preprocessed))]
+        found = list(passages(self._preprocessed))
+        return [0, *(each.start + 1 for each in found)], [(1, False), *((each.line, each.is_system) for each in found)]
 
     def is_in_system_header(self, function: str) -> bool:
         starts, facts = self._passages
