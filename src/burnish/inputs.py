@@ -126,16 +126,18 @@ def as_built(units: Sequence[Unit], build: CompileCommand | None) -> list[list[U
         replace(unit, cflags=[*own.macros.instrumentation, *unit.cflags])
         for unit, own in zip(units, builds, strict=True)
     ]
-    files = [
-        Preprocessing(
-            [*unit.clang_command(), unit.operand], unit.directory, own.macros.differences, own.macros.is_known
-        )
-        for unit, own in zip(units, builds, strict=True)
-    ]
+    files = [_preprocessing(unit, own) for unit, own in zip(units, builds, strict=True)]
     return [
         [replace(unit, cflags=[*unit.cflags, *flags]) for unit, flags in zip(units, way, strict=True)]
         for way in readings(files, BuildCompiler.of(build.words), build.directory)
     ]
+
+
+def _preprocessing(unit: Unit, build: CompileCommand) -> Preprocessing:
+    directory = Path(unit.directory or "")
+    gcc = build.gcc_preprocessor([*unit.build_flags, *unit.cflags], directory)
+    command = [*unit.clang_command(), unit.operand]
+    return Preprocessing(command, directory, build.macros.differences, build.macros.is_known, gcc)
 
 
 @dataclass(frozen=True, kw_only=True)

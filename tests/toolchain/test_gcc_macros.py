@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from burnish.toolchain import predefined_macros
+from burnish.toolchain import gcc_macros, predefined_macros
 from burnish.toolchain.build_compiler import BuildCompiler
 from tests.support.cli import burnish
 from tests.support.compile import write
@@ -30,6 +30,11 @@ def status(folder, compiler, old, new):
         ("gcc-8", "__GNUC__ >= 9", True),
         ("/absent/gcc", "__GNUC__ != 7", True),
         ("gcc-12", "__has_builtin(__builtin_bitreverse8)", True),
+        ("gcc", "__has_builtin(__builtin_trap) && !__has_builtin(__builtin_bitreverse8)", False),
+        ("gcc", "__has_attribute(noipa) && __has_attribute(cold)", False),
+        ("gcc", "__has_include(<stdfix.h>) && !__has_include(<builtins.h>)", 2),
+        ("gcc", "__has_include(<stdio.h>)", False),
+        ("/absent/gcc-12", "!__has_include(<stdfix.h>)", 2),
         ("/absent/cc", "!defined __clang__", True),
         ("clang", "defined __clang__", False),
         ("gcc-12 -fsanitize=address,undefined", "!defined __SANITIZE_ADDRESS__", True),
@@ -56,9 +61,40 @@ def status(folder, compiler, old, new):
         ("burnish-cc -fharden=detect", "!defined __BURNISH_HARDEN__", True),
     ],
 )
-def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, compiler, condition, expected):
+def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, monkeypatch, compiler, condition, expected):
     """True is the status of a difference, and 2 that of a refusal."""
+    monkeypatch.setattr(gcc_macros, "_ANY_GCC", gcc_macros._ANY_GCC[::3])
     assert status(tmp_path, compiler, BRANCHES.format(condition, 2), BRANCHES.format(condition, 3)) == expected
+
+
+PASTE = "#define CAT(a, b) a##b\n"
+
+
+@pytest.mark.parametrize(
+    ("compiler", "start", "value", "expected"),
+    [
+        ("gcc", PASTE, "CAT(__GN, UC__) > 4", 0),
+        ("gcc", f"{PASTE}#if CAT(__GCC_, IEC_559)\n#define N 1\n#else\n#define N 0\n#endif\n", "N", 0),
+        ("/absent/gcc-12", f"{PASTE}#if CAT(__cl, ang__)\n#define N 1\n#else\n#define N 0\n#endif\n", "N", 1),
+        ("/absent/gcc-12", f"{PASTE}#if CAT(__FP_, FAST_FMA)\n#endif\n", "1", 2),
+        ("gcc", "#include <features.h>\n", "__glibc_clang_prereq(3, 0)", 1),
+        ("/absent/gcc-12", "#include <stdlib.h>\n", "__HAVE_FLOATN_NOT_TYPEDEF == 0", 2),
+        ("gcc", "  #define N 1\n  #if 0\n" + 9 * "\n" + "  #endif\n", "N", 0),
+        ("gcc", f"{PASTE}#include <stdlib.h>\n", "CAT(__HAVE_FLOATN, _NOT_TYPEDEF) == 0", 2),
+        ("gcc", f"{PASTE}#include <stdlib.h>\nextern int __HAVE_FLOATN, _NOT_TYPEDEF;\n", "CAT(0, 1)", 0),
+        ("gcc", "", "__has_builtin(__builtin_bitreverse8)", 2),
+        ("gcc", "#include <float.h>\n#include <stdio.h>\n", "DBL_MAX > BUFSIZ && NULL == 0", 0),
+        ("/absent/arm-none-eabi-gcc-12", "#include <stdio.h>\n", "BUFSIZ == 1024", 2),
+        ("/absent/arm-none-eabi-gcc-12", "#include <time.h>\n", "sizeof(struct tm) == 44", 2),
+        ("/absent/arm-none-eabi-gcc-12", "#include <stdint.h>\n#include <stdio.h>\n", "(uint8_t)EOF == UINT8_MAX", 0),
+        ("/absent/aarch64-linux-gnu-gcc-12", "#include <errno.h>\n", "EINVAL == 22", 0),
+        ("/absent/aarch64-linux-gnu-gcc-12", "#include <errno.h>\n", "!__GLIBC_PREREQ(2, 34)", 2),
+    ],
+)
+def test_a_value_is_the_builds_own_or_the_file_is_refused(tmp_path, compiler, start, value, expected):
+    assert (
+        status(tmp_path, compiler, f"{start}int f(void) {{ return {value}; }}", "int f(void) { return 1; }") == expected
+    )
 
 
 def own_gcc(folder, options, name="gcc-99"):
@@ -69,13 +105,14 @@ def own_gcc(folder, options, name="gcc-99"):
 
 
 def test_a_compiler_on_the_path_is_asked_for_its_macros(tmp_path, monkeypatch):
-    compiler = own_gcc(tmp_path, "-D__FP_FAST_FMA=1 '-D__has_include(x)=__has_include__(x)'")
+    compiler = own_gcc(tmp_path, "-D__FP_FAST_FMA=1")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     old, new = (
         "#include <math.h>\n" + BRANCHES.format("FP_FAST_FMA && __has_include(<math.h>)", value) for value in (2, 3)
     )
-    assert status(tmp_path, f"{compiler} -fplugin=absent -Babsent -specs=absent", old, new) == 0
-    assert "absent" not in (tmp_path / "log").read_text()
+    assert status(tmp_path, f"{compiler} -fplugin=absent -Babsent -specs=absent -fpch-preprocess", old, new) == 0
+    log = (tmp_path / "log").read_text()
+    assert "old.c" in log and "absent" not in log and "pch" not in log
 
 
 @pytest.mark.parametrize("name", ["elsewhere/gcc-99", "clang-format", "gcc-config", "update-gcc"])
@@ -83,6 +120,11 @@ def test_no_other_program_is_run(tmp_path, monkeypatch, name):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     (tmp_path / "elsewhere").mkdir()
     assert BuildCompiler(str(own_gcc(tmp_path, "", name)), []).installed(tmp_path) is None
+
+
+def test_an_old_gccs_macro_for_its_own_operator_is_not_taken():
+    listing = "echo '#define A 1'; echo '#define __has_include(x) __has_include__(x)'"
+    assert predefined_macros.predefined(["sh", "-c", listing]) == {"A": "=1"}
 
 
 def test_a_compiler_that_hangs_has_no_macros(monkeypatch):

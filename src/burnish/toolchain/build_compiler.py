@@ -1,6 +1,6 @@
 """The compiler that a build's command runs, and the flags that give clang its target, defaults and C library.
 
-A database is not trusted to name programs. Only a compiler that the user's own PATH has is run, for its macros.
+A database is not trusted to name programs. Only a compiler that the user's own PATH has is run, as a preprocessor.
 """
 
 import os
@@ -43,6 +43,7 @@ _OVERRIDE = re.compile(r"(CCACHE_(?:COMPILER|CC)|CCC_OVERRIDE_OPTIONS)=.+", re.D
 _INCLUDE_VARIABLES = {"CPATH": "-I", "C_INCLUDE_PATH": "-isystem"}
 #: Where toolchains keep the C library's headers, below the folder that holds `bin`.
 _HEADER_FOLDERS = ("{}/libc/usr/include", "{}/sysroot/usr/include", "{}/include", "lib/{}/include")
+_OTHER_LIBRARY = re.compile(r"--?specs=.*picolibc.*")
 #: The targets for which GCC has the integer types of newlib.
 _BARE_METAL = re.compile(r"(?!avr|msp430)(?!.*-linux).*-(elf|eabi(hf)?)")
 _WIDE_ENUMS = frozenset(["-fno-short-enums", "-mabi=aapcs-linux"])
@@ -172,9 +173,9 @@ class BuildCompiler:
         return any(name and name["family"] in ("gcc", "g++") for name in names)
 
     def _library_flags(self, directory: Path) -> list[str]:
-        """The headers of an installed cross toolchain replace the bundled ones."""
+        """The headers of an installed cross toolchain replace the bundled ones, unless a specs file chooses others."""
         program = self._program(directory)
-        if program is None or self._triple is None:
+        if program is None or self._triple is None or any(map(_OTHER_LIBRARY.fullmatch, self.arguments)):
             return []
         root = program.parent.parent
         folders = (root / folder.format(self._triple) for folder in _HEADER_FOLDERS)

@@ -24,7 +24,7 @@ from burnish.options import split_flags
 from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME, burnish_header_flags, host_triple
 from burnish.toolchain.clang import clang_command, named_target
-from burnish.toolchain.predefined_macros import Difference, Macros, differences, predefined
+from burnish.toolchain.predefined_macros import Difference, Macros, differences, harmless, predefined
 
 #: Options that choose the action, write other files, add instrumentation or only tune, and those of `burnish cc`.
 _DROPPED = re.compile(
@@ -39,6 +39,7 @@ _DROPPED_WITH_VALUE = frozenset(
 )
 #: Options that are kept with the next word, whatever that looks like.
 _KEPT_WITH_VALUE = re.compile(r"-[BDFIU]|-i(nclude(-pch)?|macros|system|quote|dirafter|sysroot|(with)?prefix(before)?)")
+_HEADER_OPTION = re.compile(r"(-[DUI]|-i(?:nclude|macros|system|quote|dirafter|sysroot)|--sysroot=?)(.*)", re.DOTALL)
 #: The dependency options among those that `-Wp` hands to the preprocessor.
 _PREPROCESSOR_DEPENDENCIES = re.compile(r",-M(M?D|[FTQ]),[^,]*|,-M[MPG]?(?=,|$)")
 #: `-Wp` hands any option to the front end.
@@ -146,6 +147,20 @@ class CompileCommand:
             return None
         is_clang = compiler.identity(self.directory)[0] == "clang"
         return predefined([installed], [each for each in _lone_options(words) if is_clang or not named_target([each])])
+
+    def gcc_preprocessor(self, flags: Sequence[str], directory: Path) -> list[str] | None:
+        """How to have the build's own GCC read a file as clang does with `flags`, if it is installed.
+
+        `flags` are those of this command and of the user, and their paths start at `directory`.
+        """
+        compiler, _, words, _ = self._parsed
+        installed = compiler.installed(self.directory)
+        is_retargeted = named_target(flags) != named_target(words)
+        if not installed or is_retargeted or compiler.identity(self.directory)[0] != "gcc":
+            return None
+        options = [each for each in _lone_options(words) if not named_target([each])]
+        options += [each for each in _lone_options(flags) if each.startswith(("-std=", "-O", "-m"))]
+        return [installed, *harmless(options), *_header_options(flags, directory), "-idirafter", RUNTIME]
 
     def _instrumentation(self) -> tuple[str, ...]:
         compiler, _, words, unknown = self._parsed
@@ -270,6 +285,24 @@ def _options(words: Sequence[str]) -> Iterator[_Option]:
 
 def _lone_options(words: Sequence[str]) -> list[str]:
     return [each.name for each in _options(words) if len(each.words) == 1]
+
+
+def _header_options(flags: Sequence[str], directory: Path) -> Iterator[str]:
+    """Those that define macros and find headers. No value starts with `@`, which GCC's front end would expand."""
+    parts = (part for flag in flags for part in (flag.split(",")[1:] if flag.startswith("-Wp,") else [flag]))
+    words = (word for word in parts if word not in ("-Xclang", "-Xpreprocessor"))
+    for word in words:
+        if word == "-nostdinc":
+            yield word
+        elif found := _HEADER_OPTION.fullmatch(word):
+            option, value = found[1], found[2] or next(words, "")
+            path = (directory / value).absolute()
+            if option in ("-D", "-U"):
+                yield from [option + value] if re.match(r"\w", value) else []
+            elif option in ("-include", "-imacros") and not path.exists():
+                yield from [option, value] if re.match(r"\w", value) else []
+            elif not path.is_relative_to(RUNTIME):
+                yield from ["-isysroot" if "sysroot" in option else option, str(path)]
 
 
 def _relevant(options: Iterable[_Option], unknown: Collection[str]) -> Iterator[str]:

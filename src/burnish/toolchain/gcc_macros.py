@@ -1,25 +1,30 @@
 """Has clang read the branches that the build's compiler would, in a file that tests `__clang__` or another such macro.
 
-Some answers of a GCC are not known: what it says to `__has_builtin`, and unless it is installed, its version and
-its own macros. Each answer that gives other code is a reading of its own.
+An installed GCC preprocesses the file itself, and clang must select the same text. Some answers of any other are not
+known: its version, its own macros, and what it says to `__has_builtin`. Each that gives other code is a reading.
 """
 
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import islice, pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
 from burnish.toolchain.build_compiler import BuildCompiler
-from burnish.toolchain.bundle import RUNTIME
-from burnish.toolchain.predefined_macros import Difference
-from burnish.toolchain.preprocessed_text import Passage, marked_file, passages, words_of
+from burnish.toolchain.bundle import RUNTIME, ZIG_LIBRARY
+from burnish.toolchain.bundled_library import doubtful_name
+from burnish.toolchain.clang import named_target
+from burnish.toolchain.predefined_macros import Difference, output_of
+from burnish.toolchain.preprocessed_text import passages
+from burnish.toolchain.selected_text import SELECTING, Macro, Meaning, Selection, is_made_of, may_paste, tokens_of
 from burnish.toolchain.source_text import spliced, without_comments_or_literals
-from burnish.toolchain.uncertain_macros import Flags, clang_guesses, gcc_guesses
+from burnish.toolchain.uncertain_macros import Flags, clang_guesses, gcc_guesses, pasted_macro
 
 #: Stand-ins for every release, where the build's is not known.
 _ANY_GCC = ("4.9", *(f"{major}.2" for major in range(5, 17)))
@@ -33,20 +38,27 @@ _CLANG_ONLY = (
 _CLANG_TESTS = ("__has_feature", "__has_extension", "__has_warning")
 _SHARED_TESTS = ("__has_builtin", "__has_attribute", "__has_c_attribute")
 _GCC_TEST = "__has_cpp_attribute"
+_HEADER_TESTS = ("__has_include", "__has_include_next", "__has_embed")
+_TESTS = (*_CLANG_TESTS, *_SHARED_TESTS, _GCC_TEST, *_HEADER_TESTS)
 _ANY_MACRO = re.compile(
     "|".join(["__GNUC_", "__VERSION__", "__has_embed", _GCC_TEST, *_CLANG_ONLY, *_CLANG_TESTS, *_SHARED_TESTS])
 )
-_WITHOUT_VALUE = re.compile(r"(\bdefined\b[ \t(]*|#[ \t]*((el)?ifn?def|define|undef)[ \t]+)\w+")
+#: With these, the C library's headers still choose only what clang can compile.
+_COMPILABLE = ("-isystem", f"{RUNTIME}/gcc")
+_NO_ANSWERS = ("-U__has_embed", *(f"-D{test}(x)=0" for test in _SHARED_TESTS))
+_WITHOUT_VALUE = re.compile(r"(?:\bdefined\b[ \t(]*|#[ \t]*(?:(?:el)?ifn?def|define|undef)[ \t]+)(\w+)")
 
 
 class Preprocessing(NamedTuple):
     #: Clang, its flags and one file, with no action.
     command: Sequence[str]
-    directory: Path | None
+    directory: Path
     #: Each is made up for once the project names it.
     differences: Sequence[Difference]
     #: Whether the build's own compiler has listed its macros.
     is_known: bool
+    #: The build's own GCC and its flags, if it is installed.
+    gcc: Sequence[str] | None
 
 
 class _OwnCode(NamedTuple):
@@ -54,12 +66,17 @@ class _OwnCode(NamedTuple):
 
     #: The further flags with which it was read.
     flags: Flags
+    selection: Selection
     #: None if the file has an error.
-    words: tuple[bytes, ...] | None
-    #: The identifiers of the files that it comes from, and of the command.
-    names: frozenset[str]
-    #: Those of them of which it may use more than whether they are defined.
+    meaning: Meaning | None
+    #: The identifiers of the files that it comes from and of the command, of which it asks whether they are defined.
+    tested: frozenset[str]
+    #: Those of which it may use more, and all that their macros lead to.
     evaluated: frozenset[str]
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.tested | self.evaluated
 
 
 def readings(files: Sequence[Preprocessing], compiler: BuildCompiler, directory: Path) -> list[list[Flags]]:
@@ -67,26 +84,125 @@ def readings(files: Sequence[Preprocessing], compiler: BuildCompiler, directory:
     family, version = compiler.identity(directory)
     if family != "clang":
         files = [_without_identity(file) for file in files]
-    elif all(file.is_known and not file.differences for file in files):
+    elif all(file.is_known and not file.differences and "-nostdlibinc" not in file.command for file in files):
         return [[() for _ in files]]
+    plain = [_as_built(file, ()) for file in files]
+    for file, code in () if compiler.is_burnish else zip(files, plain, strict=True):
+        _require_own_library(file, code)
+    built = [each for each in map(_selected_by_gcc, files, plain) if each]
+    if version and len(built) == len(files):
+        return [_as_gcc_reads(files, plain, built, version)]
     versions = () if family == "clang" else [version] if version else _ANY_GCC
+    return _possible_readings(files, family, versions)
+
+
+def _require_own_library(file: Preprocessing, code: _OwnCode) -> None:
+    if name := doubtful_name(code.selection, code.names, named_target(file.command) or ""):
+        cause = f"it depends on {name}, and the headers of the build's C library were not found"
+        raise InputError(f"{cause}; install its toolchain, or give --sysroot in --cflags", Position(file.command[-1]))
+
+
+def _run_gcc(file: Preprocessing, *flags: str) -> bytes | None:
+    """None if it cannot be asked, or cannot read the file. Its front end would expand a name that starts with `@`."""
+    source = (file.directory / file.command[-1]).absolute()
+    return output_of([*file.gcc, *flags, "-xc", str(source)]) if file.gcc and source.name[0] != "@" else None
+
+
+def _selected_by_gcc(file: Preprocessing, code: _OwnCode) -> Selection | None:
+    if (output := _run_gcc(file, *SELECTING)) is None:
+        return None
+    selection = Selection.of(output, file.directory, _own_folders(file), code.selection.own_files)
+    # Outside a directive their answers stay unseen, so there they must count as a difference.
+    return replace(selection, macros={**selection.macros, **dict.fromkeys(_TESTS, Macro((), None))})
+
+
+def _as_gcc_reads(
+    files: Sequence[Preprocessing], codes: Sequence[_OwnCode], built: Sequence[Selection], version: str
+) -> list[Flags]:
+    """The flags with which clang selects what the build's GCC has. `codes` are what it selects by itself."""
+    if any(map(_difference, files, codes, built)):
+        names = frozenset().union(
+            *(code.names for code in codes), *(tokens_of(_text_of(each.own_files)) for each in built)
+        )
+        flags = (*_identity(version), *_COMPILABLE, *_answers(files[-1].gcc or (), names))
+        codes = [_as_built(file, flags) for file in files]
+    for file, code, selection in zip(files, codes, built, strict=True):
+        # An error is clang's to report.
+        if code.meaning and (difference := _difference(file, code, selection)):
+            cause = f"clang cannot be made to read it as the build's compiler does: they differ in {difference}"
+            raise InputError(cause, Position(file.command[-1]))
+    return [code.flags for code in codes]
+
+
+def _difference(file: Preprocessing, code: _OwnCode, other: Selection) -> str | None:
+    """The first line or macro that tells what clang has selected from what GCC has."""
+    if code.meaning is None:
+        return "an error"
+    standard = code.selection.standard_macros | other.standard_macros
+    ours, theirs = code.selection.meaning(standard), other.meaning(standard)
+    for one, another in zip_longest(ours.lines, theirs.lines):
+        if one != another:
+            return f"`{' '.join((one or another).tokens)}`"
+    names = {name for name, _ in ours.macros ^ theirs.macros}
+    spelled = code.selection.used(standard, pastes=False) | other.used(standard, pastes=False) if names else ()
+    # In a large file, the tokens could be pasted into almost any name. `-dU` shows the macros that were used.
+    if (unspelled := names.difference(spelled)) and (expanded := _run_gcc(file, "-E", "-dU", "-w")):
+        names -= {name for name in unspelled if name.encode() not in expanded and name not in _TESTS}
+    return min(names, default=None)
+
+
+def _answers(gcc: Sequence[str], names: Iterable[str]) -> Flags:
+    """The flags that make clang answer `__has_builtin` and its like as this GCC does, for each of the names."""
+    asked = sorted(name for name in names if name.isidentifier() and name != "defined")
+    question = "#if defined {0} && !defined {1}\n#if {0}({1})\nburnish{0}_{1}\n#endif\n#endif\n"
+    text = "".join(question.format(test, name) for test in _SHARED_TESTS for name in asked)
+    granted = re.findall(
+        r"^burnish__has_\w+", os.fsdecode(output_of([*gcc, "-E", "-w", "-xc", "-"], text) or b""), re.M
+    )
+    tests = (f"-D{test}(x)=burnish{test}_##x" for test in _SHARED_TESTS)
+    return "-U__has_embed", *tests, *(f"-D{each}" for each in granted)
+
+
+def _possible_readings(
+    files: Sequence[Preprocessing], family: str | None, versions: Sequence[str]
+) -> list[list[Flags]]:
+    """For a compiler that has not read the files itself. `versions` are those of GCC that it may be."""
     as_clang = _guessed(files, (), versions, may_be_clang=family != "gcc")
+    for file, code in zip(files, as_clang[0], strict=True) if versions else ():
+        if code.meaning:
+            _require_independence(file, code, versions)
     plain = _distinct(as_clang)
     names = {name for codes in as_clang for code in codes for name in code.names}
     if family == "clang" or not any(map(_ANY_MACRO.search, names)):
         return list(plain.values()) or [[code.flags for code in as_clang[0]]]
-    as_gcc = [codes for each in versions for flags in _identities(each) for codes in _guessed(files, flags, [each])]
-    distinct = {words: plain.get(words, flags) for words, flags in _distinct(as_gcc).items()}
+    identities = [
+        (each, (*_identity(each), *_COMPILABLE, *answers)) for each in versions for answers in ((), _NO_ANSWERS)
+    ]
+    as_gcc = [codes for version, flags in identities for codes in _guessed(files, flags, [version])]
+    distinct = {code: plain.get(code, flags) for code, flags in _distinct(as_gcc).items()}
     distinct = distinct if family == "gcc" else plain | distinct
     return list(distinct.values()) or [[code.flags for code in as_gcc[0]]]
+
+
+def _require_independence(file: Preprocessing, code: _OwnCode, versions: Sequence[str]) -> None:
+    """Refuse a file that asks what no reading answers: which headers there are, and what the library makes of GCC."""
+    if not code.evaluated.isdisjoint(_HEADER_TESTS):
+        raise _too_uncertain(file, "which headers there are")
+    for version in {versions[0], versions[-1]} if code.selection.headers else ():
+        ours, theirs = code.selection, _own_code(file, (*code.flags, *_identity(version))).selection
+        standard = (ours.standard_macros | theirs.standard_macros) - code.tested
+        for name in sorted(code.names - standard):
+            macros = [each.macros.get(name, Macro(None, None)) for each in (ours, theirs)]
+            if macros[0].tokens != macros[1].tokens and any(macro.header for macro in macros):
+                raise _too_uncertain(file, f"the value of {name}")
 
 
 def _distinct(ways: Sequence[Sequence[_OwnCode]]) -> dict[object, list[Flags]]:
     """The first for each code. A compiler that the first file refuses is not the build's."""
     found: dict[object, list[Flags]] = {}
     for codes in ways:
-        if codes[0].words is not None:
-            found.setdefault(tuple(code.words for code in codes), [code.flags for code in codes])
+        if codes[0].meaning is not None:
+            found.setdefault(tuple(code.meaning for code in codes), [code.flags for code in codes])
     return found
 
 
@@ -98,6 +214,9 @@ def _guessed(
     def ways(guessed: Flags, settled: frozenset[str]) -> Iterator[list[_OwnCode]]:
         codes = [_as_built(file, flags if file.is_known else (*flags, *guessed)) for file in files]
         for file, code in zip(files, codes, strict=True):
+            is_uncertain = versions and not file.is_known
+            if is_uncertain and (pasted := pasted_macro(code.evaluated - _commanded(file.command), file.command)):
+                raise _too_uncertain(file, f"a name that `##` may make, {pasted}")
             for name in () if file.is_known else sorted(code.names - settled - _commanded(file.command)):
                 guesses = gcc_guesses(name, name in code.evaluated, file.command, versions) if versions else []
                 if guesses is None:
@@ -124,11 +243,9 @@ def _without_identity(file: Preprocessing) -> Preprocessing:
     return file._replace(differences=[each for each in file.differences if not _ANY_MACRO.search(each.name)])
 
 
-def _identities(version: str) -> Iterator[Flags]:
+def _identity(version: str) -> Flags:
     flags = [f"-fgnuc-version={version}", f'-D__VERSION__="{version}"', *(f"-U{name}" for name in _CLANG_ONLY)]
-    flags += ["-isystem", f"{RUNTIME}/gcc", *(f"-D{test}(x)=0" for test in (*_CLANG_TESTS, _GCC_TEST))]
-    yield tuple(flags)
-    yield (*flags, "-U__has_embed", *(f"-D{test}(x)=0" for test in _SHARED_TESTS))
+    return *flags, *(f"-D{test}(x)=0" for test in (*_CLANG_TESTS, _GCC_TEST))
 
 
 def _as_built(file: Preprocessing, flags: Flags) -> _OwnCode:
@@ -146,24 +263,33 @@ def _commanded(command: Sequence[str]) -> set[str]:
 def _own_code(file: Preprocessing, flags: Flags) -> _OwnCode:
     """What the command itself calls system headers may well be the project's."""
     command = ["-I" + word.removeprefix("-isystem") if word.startswith("-isystem") else word for word in file.command]
-    command += [*flags, "-E", "-w"]
-    done = subprocess.run(command, cwd=file.directory, stdin=subprocess.DEVNULL, capture_output=True)
-    found = list(passages(done.stdout))
-    paths = _own_files(file, found)
-    own = b" ".join(each.text for each in found if each.file in paths)
-    written = b"\n".join(read_bytes(path) for path in paths.values() if path.is_file())
-    text = " ".join([os.fsdecode(without_comments_or_literals(spliced(written))), *file.command])
-    names, evaluated = (frozenset(re.findall(r"\w+", each)) for each in (text, _WITHOUT_VALUE.sub(" ", text)))
-    return _OwnCode(flags, None if done.returncode else words_of(own), names, evaluated)
+    done = subprocess.run([*command, *flags, *SELECTING], cwd=file.directory, input=b"", capture_output=True)
+    output = _predefinitions((*command[:-1], *flags), file.directory) + done.stdout
+    selection = Selection.of(output, file.directory, _own_folders(file))
+    text = " ".join([_text_of(selection.own_files), *file.command])
+    evaluated = selection.reach(tokens_of(_WITHOUT_VALUE.sub(" ", text)), selection.standard_macros)
+    if may_paste(evaluated):
+        known = (*_TESTS, *(each.name for each in file.differences))
+        evaluated |= {name for name in known if is_made_of(name, evaluated)}
+    meaning = None if done.returncode else selection.meaning(selection.standard_macros)
+    return _OwnCode(flags, selection, meaning, frozenset(_WITHOUT_VALUE.findall(text)), evaluated)
 
 
-def _own_files(file: Preprocessing, found: Sequence[Passage]) -> dict[bytes, Path]:
-    """`-idirafter` and `#pragma GCC system_header` make system headers of some. The pragma spreads to includes."""
-    base = Path(file.directory or "")
-    system, plain = ({each.file for each in found if each.is_system is flag} for flag in (True, False))
-    paths = {name: base / marked_file(name) for name in system | plain}
+@cache
+def _predefinitions(clang: tuple[str, ...], directory: Path) -> bytes:
+    """The macros of the compiler and the command, which clang leaves out under `-fdirectives-only`."""
+    done = subprocess.run([*clang, "-E", "-dD", "-w", "-xc", os.devnull], cwd=directory, capture_output=True)
+    return b'# 1 "<built-in>"' + b"".join(each.text for each in passages(done.stdout) if each.file.startswith(b"<"))
+
+
+def _text_of(files: Iterable[Path]) -> str:
+    written = b"\n".join(read_bytes(path) for path in files if path.is_file())
+    return os.fsdecode(without_comments_or_literals(spliced(written)))
+
+
+def _own_folders(file: Preprocessing) -> list[Path]:
+    """Those of `-idirafter`, which makes system headers of the project's, unless they hold a C library."""
     joined = (word + after if word == "-idirafter" else word for word, after in pairwise(file.command))
-    late = [base / word.removeprefix("-idirafter") for word in joined if word.startswith("-idirafter")]
-    folders = [each for each in late if each != Path(RUNTIME) and not (each / "stdio.h").exists()]
-    folders += [paths[name].parent for name in system & plain if paths[name].is_file()]
-    return {name: path for name, path in paths.items() if name in plain or any(map(path.is_relative_to, folders))}
+    late = (file.directory / word.removeprefix("-idirafter") for word in joined if word.startswith("-idirafter"))
+    own = (each for each in late if not each.is_relative_to(ZIG_LIBRARY) and not (each / "stdio.h").exists())
+    return [each.resolve() for each in own]

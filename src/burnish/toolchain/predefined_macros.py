@@ -1,9 +1,9 @@
-"""What a compiler says that it predefines, and the flags that give clang the same macros."""
+"""Runs the preprocessor of a build's compiler, and finds the flags that give clang the same macros."""
 
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from typing import NamedTuple
 #: For each name, what follows it in a `-D` flag: any parameters, `=` and the body.
 Macros = Mapping[str, str]
 
-#: The options that may choose macros. None can name another folder, a program or a plugin.
-_HARMLESS = re.compile(r"(?!.*plugin)(-[mfO][\w-]*|-std|--target|-ansi|-pthread|-undef)(=\w[\w,+.=-]*)?")
+#: The options that may choose macros. None can name another folder, a program, a plugin or a precompiled header.
+_HARMLESS = re.compile(r"(?!.*(plugin|pch|module))(-[mfO][\w-]*|-std|--target|-ansi|-pthread|-undef)(=\w[\w,+.=-]*)?")
 _LONGEST_WAIT_SECONDS = 20
 #: Before release 10, GCC lists `__has_include` as a macro for an operator of its own.
 _DEFINITION = re.compile(r"^#define (?!__has_include)(\w+)(\S*) ?(.*)", re.MULTILINE)
@@ -45,23 +45,31 @@ class Difference(NamedTuple):
         return tuple(flags)
 
 
+def harmless(options: Iterable[str]) -> list[str]:
+    return list(filter(_HARMLESS.fullmatch, options))
+
+
 def predefined(compiler: Sequence[str], options: Sequence[str] = ()) -> Macros | None:
-    """None if it refuses the options, or hangs. It gets only harmless ones, and an empty file in an empty folder."""
-    return _ask((*compiler, *filter(_HARMLESS.fullmatch, options)))
+    """None if it refuses the options, or hangs. It gets only harmless ones, and an empty file."""
+    return _ask((*compiler, *harmless(options)))
 
 
 @cache
 def _ask(command: tuple[str, ...]) -> Macros | None:
+    definitions = _DEFINITION.findall(os.fsdecode(output_of([*command, "-w", "-dM", "-E", "-xc", os.devnull]) or b""))
+    return {name: f"{parameters}={body}" for name, parameters, body in definitions} or None
+
+
+def output_of(command: Sequence[str], given: str = "") -> bytes | None:
+    """None if it fails, or hangs. It runs in an empty folder, which takes any file that an option makes it write."""
     with TemporaryDirectory() as scratch:
-        words = [*command, "-w", "-dM", "-E", "-xc", os.devnull]
         try:
             done = subprocess.run(
-                words, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LONGEST_WAIT_SECONDS
+                command, cwd=scratch, input=os.fsencode(given), capture_output=True, timeout=_LONGEST_WAIT_SECONDS
             )
         except (OSError, subprocess.TimeoutExpired):
             return None
-    definitions = () if done.returncode else _DEFINITION.findall(os.fsdecode(done.stdout))
-    return {name: f"{parameters}={body}" for name, parameters, body in definitions} or None
+    return None if done.returncode else done.stdout
 
 
 def differences(built: Macros, read: Macros) -> tuple[Difference, ...]:
