@@ -45,6 +45,8 @@ class Options:
     remarks: bool = False
     #: Whether the remark on a change carries the function's IR on both sides of it.
     with_text: bool = False
+    #: Whether the caller reads the remarks, although none is printed.
+    keeps_remarks: bool = False
     #: Run only the passes of these names. None means all.
     only: frozenset[str] | None = None
     #: The names of the passes after which the IR is printed.

@@ -17,5 +17,5 @@ def cc(arguments: Sequence[str | Path], *, cxx: bool = False, with_text: bool = 
     With `with_text`, the remark on each change carries the function's IR before and after it.
     """
     invocation = read_command_line([str(argument) for argument in arguments], cxx)
-    invocation = invocation._replace(options=replace(invocation.options, with_text=with_text))
+    invocation = invocation._replace(options=replace(invocation.options, with_text=with_text, keeps_remarks=True))
     return build(invocation) or BuildResult(processes.run(invocation.command()).returncode)

@@ -25,12 +25,15 @@ from types import ModuleType
 
 from burnish.errors import InputError
 from burnish.options import ALL_PASSES, Options
-from burnish.passes import prefilter
+from burnish.passes import prefilter, prospects
+from burnish.passes.sketch import Sketch
 
 #: The name, for `-fburnish-print-after`, of the step in which LLVM optimises the changed functions again.
 REOPTIMISE = "reoptimise"
 #: Margins for `cost_check`. It takes half the lookups of a memoised result to miss, which is far more than do.
 _NOISE, _HIT_RATE_UNKNOWN = 1.05, 1.5
+#: In characters. Beside clang's time for a larger module, that of importing the passes is small.
+_LARGEST_SKETCHED = 500_000
 
 
 def optimises(options: Options) -> bool:
@@ -52,6 +55,8 @@ class Entry:
     runtime: str | None = None
     #: For a pass on functions, a test of their text, from `prefilter`.
     may_apply: Callable[[str, Options], bool] = field(default=prefilter.always, kw_only=True)
+    #: A closer look, from `prospects`, at a function that gets through.
+    may_change: Callable[[Sketch], bool] = field(default=prospects.anything, kw_only=True)
     #: Whether its changes gain so much that, even under plain `-O`, they are worth the time that a huge function takes.
     gains_much: bool = field(default=False, kw_only=True)
     #: Whether its `run` takes the file's `allowance`, which is None if there is no limit.
@@ -83,6 +88,7 @@ EARLY: list[Entry] = [
         "closed-forms",
         "burnish.passes.closed_forms.driver",
         may_apply=prefilter.bit_loop,
+        may_change=prospects.bit_loop,
         cost_margin=_NOISE,
         gains_much=True,
     ),
@@ -100,6 +106,7 @@ EARLY: list[Entry] = [
         "burnish.passes.loop_nest.driver",
         optimises_for_speed,
         may_apply=prefilter.nest,
+        may_change=prospects.nest,
         gains_much=True,
         takes_allowance=True,
         compares_addresses=True,
@@ -109,6 +116,7 @@ EARLY: list[Entry] = [
         "burnish.passes.speculation.specialisation",
         optimises_for_speed,
         may_apply=prefilter.specialisable,
+        may_change=prospects.likely_value,
         cost_margin=_NOISE,
     ),
     Entry(
@@ -116,6 +124,7 @@ EARLY: list[Entry] = [
         "burnish.passes.speculation.alias_versioning",
         optimises_for_speed,
         may_apply=prefilter.cycle,
+        may_change=prospects.total_in_memory,
         cost_margin=_NOISE,
         compares_addresses=True,
     ),
@@ -124,6 +133,7 @@ EARLY: list[Entry] = [
         "burnish.passes.speculation.memoise_expressions",
         optimises_for_speed,
         may_apply=prefilter.cycle,
+        may_change=prospects.repeated_result,
         cost_margin=_HIT_RATE_UNKNOWN,
     ),
 ]
@@ -135,6 +145,7 @@ LATE: list[Entry] = [
         "burnish.passes.chunks.motion",
         optimises_for_speed,
         may_apply=prefilter.cycle,
+        may_change=prospects.repeated_result,
         cost_margin=_HIT_RATE_UNKNOWN,
         gains_much=True,
         takes_allowance=True,
@@ -144,7 +155,7 @@ LATE: list[Entry] = [
 
 #: Changes of a few instructions. To optimise a large function again for one would cost much and gain nothing.
 LOCAL: list[Entry] = [
-    Entry("peephole", "burnish.passes.peephole", may_apply=prefilter.rule),
+    Entry("peephole", "burnish.passes.peephole", may_apply=prefilter.rule, may_change=prospects.rule),
     Entry("superopt", "burnish.passes.superopt", lambda options: optimises(options) and bool(options.superopt_seconds)),
 ]
 
@@ -176,12 +187,18 @@ def check_selection(options: Options) -> None:
 
 
 def may_have_work(text: str, options: Options) -> bool:
-    """A look at the text of an optimised module, for which nothing need be imported."""
+    """A look at the text of an optimised module, for which no pass need be imported."""
     if selected(FINAL, options) or runtime_files(options):
         return True
     entries = selected([*EARLY, *LATE, *LOCAL], options)
-    functions = (match[0] for match in re.finditer(r"\ndefine .*?\n}", text, re.DOTALL))
-    return any(entry.may_apply(function, options) for function in functions for entry in entries)
+    asks_for_more = options.remarks or options.keeps_remarks or options.rules_files
+    is_sketched = len(text) <= _LARGEST_SKETCHED and not asks_for_more
+    for match in re.finditer(r"\ndefine .*?\n}", text, re.DOTALL):
+        if hopeful := [entry for entry in entries if entry.may_apply(match[0], options)]:
+            sketch = Sketch(match[0], text) if is_sketched and '%"' not in match[0] else None
+            if sketch is None or any(entry.may_change(sketch) for entry in hopeful):
+                return True
+    return False
 
 
 def read_ir(path: Path) -> str:

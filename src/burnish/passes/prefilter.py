@@ -47,8 +47,10 @@ def _branches_back(text: str) -> bool:
 
 def bit_loop(text: str, options: Options) -> bool:
     """A loop, or what LLVM has unrolled or vectorised one into."""
-    if cycle(text, options) or "@llvm.vector.reduce." in text:
-        return True
+    return cycle(text, options) or "@llvm.vector.reduce." in text or picks_bits(text)
+
+
+def picks_bits(text: str) -> bool:
     return any(picks >= LEAST_PICKS for picks in Counter(re.findall(_PICKED, text)).values())
 
 
