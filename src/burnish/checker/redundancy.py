@@ -50,7 +50,6 @@ from burnish.semantics.determinism import (
     VOLATILE,
     defined,
     holds_float,
-    is_extremum,
     is_plain,
     is_pure_call,
     is_repeatable,
@@ -258,8 +257,6 @@ class _Simulation:
             operands: list[Term] = list(map(defined, old.operands))
             if allocator := self._replicas.allocator(old):
                 operands[0] = allocator
-            elif is_extremum(old) and self._facts.term(new.operands[1]) == operands[2]:
-                operands[1:] = operands[:0:-1]
             self._require_kept(new, old, operands)
             self._facts.terms[new] = old
             if is_plain(old.type) and may_be_undefined(old):

@@ -23,14 +23,14 @@ from burnish.options import Options
 from burnish.passes import prefilter
 from burnish.passes.pipeline import EARLY, FRONT_END, check_selection, may_have_work, read_ir, runtime_files, selected
 from burnish.toolchain.jobs import Job
-from burnish.toolchain.reoptimise import LlvmFailure, runtime_flags
+from burnish.toolchain.reoptimise import LAST_BEFORE_VECTORISING, LlvmFailure, runtime_flags
 
 if TYPE_CHECKING:
     from burnish.passes.runner import Pipeline
 
-#: It starts LLVM's vectorising half, under `-flto` too. To print the module there costs far less than a second compile.
-_LAST_BEFORE_VECTORISING = "rpo-function-attrs"
 _SNAPSHOT = "*ReversePostOrderFunctionAttrsPass-after.ll"
+#: Without their order, a replay from the snapshot would not give clang's code.
+_KEEP_USE_LISTS = ("-mllvm", "-preserve-ll-uselistorder")
 #: Flags for reports that cover a whole job, and that each half would overwrite with its own part.
 _WHOLE_JOB_REPORTS = (
     *("-opt-record-file", "-ftime-trace=", "-ftime-report", "-serialize-diagnostic-file", "-stats-file="),
@@ -122,8 +122,8 @@ class Compilation:
             return job
         for stale in self._scratch.glob(_SNAPSHOT):
             stale.unlink()
-        dump = f"-print-after={_LAST_BEFORE_VECTORISING}"
-        return job.adding("-mllvm", dump, "-mllvm", f"-ir-dump-directory={self._scratch}")
+        dump = f"-print-after={LAST_BEFORE_VECTORISING}"
+        return job.adding("-mllvm", dump, "-mllvm", f"-ir-dump-directory={self._scratch}", *_KEEP_USE_LISTS)
 
     def _transform(self, passes: Callable[["Pipeline"], str | None]) -> None:
         """Run passes on the current IR in a child process, which may crash, and which takes its memory with it."""

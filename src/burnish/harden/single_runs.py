@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from burnish.checker.carried_copies import Convention
 from burnish.harden.copies import CopySet
-from burnish.harden.extrema import prefers_second
 from burnish.harden.policy import NONE
 from burnish.harden.rewrite import Rewrite, position_only
 from burnish.harden.stores import Stores
@@ -29,8 +28,6 @@ class SingleRuns:
         rewrite.memory.announce(BEGIN_WRITE, instruction, lambda value: rewrite.table.first(defined(value)))
         rewrite.signature.precede(instruction, rewrite.plan.default)
         new.operands, new.site = self._settled_operands(instruction, unchecked), hardened_site(instruction)
-        if policy is not NONE and prefers_second(instruction):
-            new.operands[1:] = reversed(new.arguments)
         if allocator := rewrite.replicas.allocator(instruction):
             assert new.site
             new.operands[0] = rewrite.source.module.declare(allocator.name, new.site.signature).symbol

@@ -22,6 +22,7 @@ from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
 from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.floating_point.barriers import with_barriers
+from burnish.passes.floating_point.objections import has_open_operation
 from burnish.passes.floating_point.objections import objection as arithmetic_objection
 from burnish.passes.floating_point.pinning import with_pinned_extrema, with_pinned_products
 from burnish.passes.instrumentation import Instrumentation
@@ -102,10 +103,10 @@ class Pipeline:
         if self.options.remarks and runs_early:
             self._note_huge_functions(module)
         if runs_early and (early := self._plan(EARLY, module)):
-            source = parse_module(read_ir(early_ir)) if early_ir else module
-            if improved := self._improve(early, source, module):
+            snapshot = read_ir(early_ir) if early_ir else None
+            if improved := self._improve(early, module, snapshot):
                 module, changed = improved, True
-        if improved := self._improve(_deepest_first(self._plan(LATE, module), module), module, module):
+        if improved := self._improve(_deepest_first(self._plan(LATE, module), module), module):
             module, changed = improved, True
         changed |= self._run_in_place(self._plan(LOCAL, module), module)
         if self.options.hardens:
@@ -174,8 +175,9 @@ class Pipeline:
         with self.instrumentation.timing(entry.name):
             return bool(entry.load().wanted(function, self.options))
 
-    def _improve(self, plan: Plan, source: Module, host: Module) -> Module | None:
-        """Run function passes on `source`, and give `host` with the functions that they changed, if there are any."""
+    def _improve(self, plan: Plan, host: Module, snapshot: str | None = None) -> Module | None:
+        """Run function passes on `host` or its `snapshot`, and give `host` with the functions that changed, if any."""
+        source = parse_module(snapshot) if snapshot else host
         if not self.reoptimises:
             return source if self._run_in_place(plan, source) else None
         originals, clangs = dict(source.functions), dict(host.functions)
@@ -184,10 +186,14 @@ class Pipeline:
         inlinable -= unextractable_functions(source) if changed else set()
         shown = {*inlinable, *(name for each in changed for name in each.names)}
         bodies = {each: _inlinable_into(each.names[0], shown, source) for each in changed}
+        starts = {
+            each: [each.original, *(originals[body.name] for body in bodies[each] if body.name in originals)]
+            for each in changed
+        }
         for each in changed:
-            starts = [each.original, *(originals[body.name] for body in bodies[each] if body.name in originals)]
-            versions = [(start, clangs.get(start.name, start)) for start in starts]
-            each.objection = arithmetic_objection(versions, source, self._is_linked)
+            each.objection = arithmetic_objection(starts[each], source, self._is_linked)
+        if snapshot:
+            self._object_to_late_choices(starts, snapshot, host)
         if hopeful := [each for each in changed if not each.objection]:
             donor = self._reoptimise(source, hopeful, inlinable)
         for each in hopeful:
@@ -221,6 +227,20 @@ class Pipeline:
             else:
                 source.replace(originals[name])
         return results, changed
+
+    def _object_to_late_choices(self, starts: Mapping["_Changed", list[Function]], snapshot: str, host: Module) -> None:
+        """`starts` has the functions of the snapshot that each change is made of."""
+        hopeful = {each: functions for each, functions in starts.items() if not each.objection}
+        at_risk = {start.name for functions in hopeful.values() for start in functions if has_open_operation(start)}
+        if not (names := at_risk & host.functions.keys()):
+            return
+        with self.instrumentation.timing("replay"):
+            from burnish.passes.floating_point.replay import functions_with_choices
+
+            chosen = functions_with_choices(names, snapshot, host, self.job, self.scratch)
+        for each, functions in hopeful.items():
+            if any(start.name in chosen for start in functions):
+                each.objection = "clang may have folded or reordered a product, an fmin or a call of the maths library"
 
     def _reoptimise(self, source: Module, changed: Sequence["_Changed"], inlinable: Collection[str]) -> Module:
         def prepare(function: Function) -> Function:
@@ -336,7 +356,7 @@ def _pin_all_extrema(module: Module) -> None:
     """Hardening hides from code generation what it knows of an operand, by which it chooses a zero."""
     if any(name.startswith(("llvm.minnum.", "llvm.maxnum.")) for name in module.functions):
         for function in list(module.definitions()):
-            module.replace(with_pinned_extrema(function))
+            module.replace(with_pinned_extrema(function, guesses=True))
 
 
 def _retracted(remark: Remark, objection: str) -> Remark:

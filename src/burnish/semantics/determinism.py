@@ -46,7 +46,6 @@ from burnish.semantics.operations import intrinsic_name
 
 SHIFTS = frozenset(["shl", "lshr", "ashr"])
 VOLATILE = frozenset(["volatile"])
-EXTREMA = ("minnum", "maxnum")
 
 _ALWAYS = (BINARY | CASTS) - SHIFTS - {"fptosi", "fptoui", "bitcast", "frem", "addrspacecast"}
 _ALWAYS |= {"icmp", "fcmp", "fneg", "select", "freeze", "getelementptr"}
@@ -121,12 +120,6 @@ def is_pure_call(call: Instruction) -> bool:
         return False
     takes_floats = all(argument.type is call.type for argument in call.arguments) and "musttail" not in call.flags
     return takes_floats and library_function(call) is not None and effects_of(call).only_sets_errno
-
-
-def is_extremum(call: Instruction) -> bool:
-    """Whether it is an `fmin` or `fmax` whose operands commute. Either way round, it may give either of 0 and -0."""
-    site = call.site
-    return site is not None and intrinsic_name(call) in EXTREMA and site.arguments[0] == site.arguments[1]
 
 
 def _is_simple_call(call: Instruction) -> bool:

@@ -4,15 +4,20 @@ Only listed flags are taken over from the job. The rest would instrument the cod
 side files again, or apply the user's macros to Burnish's runtime.
 """
 
+import re
 import resource
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import mkdtemp
 
 from burnish.toolchain.bundle import RUNTIME
 from burnish.toolchain.jobs import Job
 
 RUNTIME_FOLDER = Path(RUNTIME)
+#: It starts LLVM's vectorising half, under `-flto` too. To print the module there costs far less than a second compile.
+LAST_BEFORE_VECTORISING = "rpo-function-attrs"
+_NUMBERED_PASS, _LAST_PASS = re.compile(r"running pass \((\d+)\) (\S+)"), 2**31 - 1
 #: LLVM never ends on a few loop nests. It gets these CPU seconds, and one more for so many characters of IR.
 _LEAST_SECONDS, _CHARACTERS_A_SECOND = 60, 10_000
 
@@ -49,9 +54,52 @@ class LlvmFailure(Exception):
 
 def optimise(module: str, like: Job) -> str:
     """Run the whole pipeline of the job's -O level, vectorisers included, on the text of a module."""
+    return _run([*_optimiser(like), *_IR_TO_IR], module).stdout
+
+
+class VectorisingHalf:
+    """Runs the rest of the job's pipeline on some functions of a snapshot.
+
+    Clang takes no list of passes, but can skip them by their numbers, which a run that skips them all prints.
+    """
+
+    def __init__(self, snapshot: str, like: Job, names: Iterable[str], analyses_statics: bool) -> None:
+        """With `analyses_statics`, LLVM knows which `static` variables no pointer leads to, which takes longer."""
+        self._command = [*_optimiser(like), "-disable-llvm-verifier"]
+        numbers = self._pass_numbers(snapshot, "0")
+        early = [numbers["forceattrs"]]
+        if analyses_statics:
+            # That analysis comes with the inliner's pipeline, whose own passes then get numbers too.
+            early.append(next(number for name, number in numbers.items() if name.startswith("inliner")))
+            numbers = self._pass_numbers(snapshot, str(early[-1]))
+        passes = ",".join([*map(str, early), f"{numbers[LAST_BEFORE_VECTORISING] + 1}-{_LAST_PASS}"])
+        self._command += _for_llvm(f"-opt-bisect={passes}", "-opt-bisect-verbose=false", "-force-attribute=optnone")
+        self._command += _for_llvm(*(f"-force-remove-attribute={name}:optnone" for name in names))
+
+    def run(self, snapshot: str, unfoldable: Iterable[str], scratch: Path) -> tuple[str, str]:
+        """The module, and the same before LLVM has dropped the declarations that it no longer needs.
+
+        The `unfoldable` functions get `nobuiltin`, which for an intrinsic LLVM would not take from the text.
+        """
+        folder = Path(mkdtemp(dir=scratch))
+        marks = (f"-force-attribute={name}:nobuiltin" for name in unfoldable)
+        flags = _for_llvm(*marks, "-print-before=globaldce", f"-ir-dump-directory={folder}")
+        module = _run([*self._command, *flags, *_IR_TO_IR], snapshot).stdout
+        return module, next(folder.glob("*GlobalDCEPass-before.ll")).read_text("utf-8", "surrogateescape")
+
+    def _pass_numbers(self, snapshot: str, running: str) -> dict[str, int]:
+        command = [*self._command, *_for_llvm(f"-opt-bisect={running}"), "-emit-llvm-only", "-x", "ir", "-"]
+        return {name: int(number) for number, name in _NUMBERED_PASS.findall(_run(command, snapshot).stderr)}
+
+
+def _for_llvm(*options: str) -> list[str]:
+    return [word for option in options for word in ("-mllvm", option)]
+
+
+def _optimiser(like: Job) -> list[str]:
     job = like.keeping(_TARGET_FLAGS + _OPTIMISER_FLAGS, (*_TARGET_VALUES, "-mllvm"))
     # Without its assembler clang adds no call-graph profile, of which a profiled module has one and may not have two.
-    return _run([*job.command, "-no-integrated-as", *_IR_TO_IR], module)
+    return [*job.command, "-no-integrated-as"]
 
 
 def runtime_flags(files: Iterable[str], like: Job, scratch: Path) -> list[str]:
@@ -84,10 +132,10 @@ def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) ->
     """The module, not optimised, with files of `runtime/` linked into it."""
     linker = like.keeping(_TARGET_FLAGS, _TARGET_VALUES)
     linker = linker.adding("-disable-llvm-passes", *runtime_flags(files, like, scratch))
-    return _run([*linker.command, *_IR_TO_IR], module)
+    return _run([*linker.command, *_IR_TO_IR], module).stdout
 
 
-def _run(command: list[str], text: str = "") -> str:
+def _run(command: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
     pipe, seconds = subprocess.PIPE, _LEAST_SECONDS + len(text) // _CHARACTERS_A_SECOND
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", errors="surrogateescape"
@@ -97,4 +145,4 @@ def _run(command: list[str], text: str = "") -> str:
         output, messages = clang.communicate(text)
     if clang.returncode:
         raise LlvmFailure(messages.strip() or f"clang ended with status {clang.returncode}")
-    return output
+    return subprocess.CompletedProcess(command, 0, output, messages)

@@ -7,19 +7,17 @@ from burnish.ir.parser import parse_module
 from burnish.passes.floating_point.objections import objection
 from tests.support.compile import c_to_ir, write
 
-_HEAD = "double pow(double, double), fmax(double, double), g, get(void); struct S { double x, y; };"
-_FUNCTION = "void {}(int n, double x, double y, struct S *p, double *a, double *c) {{ {} }}"
+_HEAD = "double pow(double, double), fmax(double, double);"
+_FUNCTION = "void {}(int n, double x, double *a, double *c) {{ {} }}"
 _LOOP = "for (int i = 0; i < n; i++)"
 _SUM = f"{_LOOP} s += a[i] * c[i]; *c = s;"
 _LINKED = {
-    "arguments": ("*c = x * y - 1;", True),
-    "members": ("*c = p->x * p->y + a[n];", True),
-    "variable": ("*c = g * n + a[n];", True),
-    "result": ("*c = get() * 0.1 + a[n];", True),
+    "product": (f"{_LOOP} c[i] += x * a[i];", True),
     "power": (f"{_LOOP} c[i] = pow(x, a[i]);", True),
     "bound": (f"{_LOOP} c[i] = fmax(a[i], c[i]);", True),
-    "scaled": (f"{_LOOP} c[i] += x * a[i];", False),
-    "sum": (f"double s = 0; {_SUM}", False),
+    "positive": (f"{_LOOP} c[i] = fmax(a[i], 0);", False),
+    "quotients": (f"{_LOOP} c[i] += x / a[i];", False),
+    "uncontracted": (f'_Pragma("STDC FP_CONTRACT OFF") double s = 0; {_SUM}', False),
 }
 _PRAGMAS = {
     "enabled": (f'double s = 0; _Pragma("clang loop vectorize(enable)") {_SUM}', True),
@@ -34,17 +32,13 @@ def objected(cases, *flags, is_linked):
     """Clang does not yet vectorise when it prepares for ThinLTO."""
     text = _HEAD + "\n".join(_FUNCTION.format(name, body) for name, (body, _) in cases.items())
     module = parse_module(c_to_ir(text, "-O2", "-flto=thin", "-fopenmp-simd", *flags))
-    return {each.name for each in module.definitions() if objection([(each, each)], module, is_linked)}
+    return {each.name for each in module.definitions() if objection([each], module, is_linked)}
 
 
 @pytest.mark.parametrize(("cases", "is_linked"), [(_LINKED, True), (_PRAGMAS, False)], ids=["linker", "pragmas"])
 def test_only_what_may_change_is_refused(cases, is_linked):
     expected = {name for name, (_, is_refused) in cases.items() if is_refused}
     assert objected(cases, "--target=x86_64-linux-gnu", is_linked=is_linked) == expected
-
-
-def test_the_linker_may_split_a_sum_on_aarch64():
-    assert objected({"sum": _LINKED["sum"]}, "--target=aarch64-linux-gnu", is_linked=True) == {"sum"}
 
 
 def test_only_link_time_optimisation_can_learn_an_argument(tmp_path):

@@ -39,6 +39,7 @@ _RESULTS = {
     "through_a_call": ("__builtin_signbit(g(x + y))", "sign"),
     "extremum": ("__builtin_fmax(x, y * *p)", None),
     "extremum_of_a_number": ("__builtin_fmax(x, n ? -0.0 : 3)", "0 or -0"),
+    "sine_and_cosine": ("__builtin_elementwise_sin(x) / __builtin_elementwise_cos(y)", "sincos"),
     "unheard_of": ("__builtin_canonicalize(x)", "llvm.canonicalize"),
 }
 
@@ -54,10 +55,10 @@ def results():
 @pytest.mark.parametrize("name", _RESULTS)
 def test_only_a_function_at_risk_is_refused(results, name):
     function, expected = results.functions[name], _RESULTS[name][1]
-    found = objection([(function, function)], results)
+    found = objection([function], results)
     assert expected in found if expected else found is None
 
 
 def test_arithmetic_in_the_registers_of_the_x87_is_refused():
     module = parse_module(c_to_ir("double f(double x) { return x * x; }", "-O2", "--target=i386-linux-gnu", "-mno-sse"))
-    assert "SSE2" in objection([(module.functions["f"],) * 2], module)
+    assert "SSE2" in objection([module.functions["f"]], module)

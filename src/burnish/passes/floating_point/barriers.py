@@ -6,8 +6,8 @@ over a call that sets the rounding mode. So an operation that rounds known value
     s += 1.0 / j;       =>      one = 1.0 ^ opaque_zero;  ...  s += one / j;
 
 The zero is made before the outermost loop that cannot change the mode, where most of the `xor`s then end up too.
-One known operand may be enough for LLVM to rewrite an open operation, as `pow(8, x)` to `exp2(3 * x)`, so there each
-gets a barrier.
+An open operation gets its barriers whatever LLVM may know: a product on one factor, and a call of the maths library on
+each operand, since one is enough to make `exp2(3 * x)` of `pow(8, x)`.
 """
 
 from collections.abc import Collection
@@ -17,11 +17,11 @@ from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import ensure_preheader
-from burnish.ir.model import Argument, CallSite, Function, Instruction
+from burnish.ir.model import Argument, Block, CallSite, Function, Instruction
 from burnish.ir.types import I32, PTR, FloatType, FunctionType, IntType, Type, VectorType, shaped_like
 from burnish.ir.values import Constant, InlineAsm, Poison, Value, Zero, const_int
-from burnish.passes.floating_point.known_values import KnownValues, is_floating
-from burnish.passes.floating_point.operations import Kind, is_approximate, kind_of
+from burnish.passes.floating_point.known_values import KnownValues
+from burnish.passes.floating_point.operations import Kind, is_approximate, is_floating, kind_of, may_be_fused_or_not
 from burnish.semantics.operations import operands_of
 
 _PINNED = Attributes.parse("nounwind willreturn memory(inaccessiblemem: readwrite)")
@@ -34,7 +34,7 @@ def with_barriers(function: Function, inlined: Collection[str] = ()) -> Function
     if not is_exposed or is_approximate(function):
         return function
     copy, _ = function.copy()
-    known = KnownValues(CFG(copy), inlined, barriers=True)
+    known = KnownValues(CFG(copy), inlined)
     hider = _Hider(known)
     for item in known.instructions:
         if item.callee in inlined and known.region(item.block):
@@ -42,15 +42,14 @@ def with_barriers(function: Function, inlined: Collection[str] = ()) -> Function
                 if is_floating(value) and known.may_know(value, item):
                     hider.hide(item, index)
         elif _is_open(item):
-            for index in known.known_arguments(item):
-                hider.hide(item, index)
+            hider.hide_from_open_operation(item)
         elif rounds(item) and all(known.may_know(value, item) for value in operands_of(item)):
             hider.hide_one(item)
     return copy
 
 
 def _is_open(item: Instruction) -> bool:
-    return kind_of(item) in (Kind.FOLDABLE, Kind.CONTRACTION)
+    return kind_of(item) is Kind.FOLDABLE or may_be_fused_or_not(item)
 
 
 class _Hider:
@@ -74,20 +73,36 @@ class _Hider:
 
         self.hide(item, min(range(first, first + len(operands_of(item))), key=cost))
 
+    def hide_from_open_operation(self, call: Instruction) -> None:
+        places = [at for at, each in enumerate(call.arguments, 1) if isinstance(each.type.scalar, IntType | FloatType)]
+        if may_be_fused_or_not(call):
+            loop = self._known.steady_loop(call.block)
+            places = [2 if loop and loop.defines(call.operands[1]) else 1]
+        for index in places:
+            self._put_barrier(call, index)
+
     def hide(self, user: Instruction, index: int) -> None:
-        loop = self._known.steady_loop(user.block)
-        if loop and loop not in self._zeros:
-            self._zeros[loop] = self._zero(ensure_preheader(self._known.cfg, loop).terminator)
+        loop = self._enter(user.block)
         value = user.operands[index]
-        if self._is_choice(value, loop):
-            assert isinstance(value, Instruction)
+        if isinstance(value, Instruction) and self._is_choice(value, loop):
             self._clear(value)
-            return
-        anchor = user.targets[index].terminator if user.opcode == "phi" else user
+        else:
+            self._put_barrier(user, index)
+
+    def _put_barrier(self, user: Instruction, index: int) -> None:
+        loop = self._enter(user.block)
+        value, anchor = user.operands[index], user.targets[index].terminator if user.opcode == "phi" else user
         if (value, anchor) not in self._hidden:
             zero = self._zeros[loop] if loop else self._zero(anchor)
             self._hidden[value, anchor] = _xor(Builder.before(anchor), value, zero)
         user.operands[index] = self._hidden[value, anchor]
+
+    def _enter(self, block: Block) -> Loop | None:
+        """The block's steady loop, which from now on has a preheader with a zero. That may change its header's phis."""
+        loop = self._known.steady_loop(block)
+        if loop and loop not in self._zeros:
+            self._zeros[loop] = self._zero(ensure_preheader(self._known.cfg, loop).terminator)
+        return loop
 
     def _is_choice(self, value: Value, loop: Loop | None) -> bool:
         is_choice = isinstance(value, Instruction) and value.opcode in ("phi", "select") and is_floating(value)

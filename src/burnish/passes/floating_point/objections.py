@@ -10,10 +10,15 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import DOUBLE, FLOAT, IntType
 from burnish.ir.values import InlineAsm
-from burnish.passes.floating_point.known_values import floating_operands, is_floating
-from burnish.passes.floating_point.late_choices import linker_may_choose, may_have_chosen
-from burnish.passes.floating_point.operations import Kind, is_approximate, kind_of
-from burnish.passes.floating_point.pinning import may_choose_a_zero, tie_winner
+from burnish.passes.floating_point.operations import (
+    Kind,
+    floating_operands,
+    is_approximate,
+    is_floating,
+    kind_of,
+    may_be_fused_or_not,
+)
+from burnish.passes.floating_point.signed_zeros import may_choose_a_zero, tie_winner
 from burnish.semantics.operations import intrinsic_name
 
 #: Each reads the exception flags, or sets the rounding mode or the mask of traps.
@@ -29,27 +34,31 @@ _X86 = re.compile(r"x86_64|i[3-6]86")
 _FORCES_VECTORS = re.compile(r'"llvm\.loop\.vectorize\.(?:enable", i1 true|width", i32 (?!1\b))')
 
 
-def objection(versions: Sequence[tuple[Function, Function]], module: Module, is_linked: bool = False) -> str | None:
-    """To a change of a function, into which LLVM may inline others, and which may be linked with LTO.
-
-    For each of them, `versions` has what the passes started from, and what clang has made of that.
-    """
-    code = [item for start, _ in versions for item in start.instructions()]
+def objection(functions: Sequence[Function], module: Module, is_linked: bool = False) -> str | None:
+    """To a change of a function, given with those that LLVM may inline into it, which may be linked with LTO."""
+    code = [item for function in functions for item in function.instructions()]
     if any(map(_reads_sign_of_result, code)):
         return "the function uses the sign or bits of a result, which for a NaN depend on the code around it"
-    strict = [(start, clangs) for start, clangs in versions if not is_approximate(start)]
-    arithmetic = [item for start, _ in strict for item in start.instructions() if computes_on_floats(item)]
+    strict = [function for function in functions if not is_approximate(function)]
+    arithmetic = [item for function in strict for item in function.instructions() if computes_on_floats(item)]
     if arithmetic and _uses_environment(module):
         return "this file sets the rounding mode or watches floating-point exceptions, which LLVM takes no care of"
     if reason := next(filter(None, map(_unprotected, arithmetic)), None):
         return reason
-    if any(_may_be_reordered(loop) for start, _ in strict for loop in CFG.of(start).loops):
+    if any(_may_be_reordered(loop) for function in strict for loop in CFG.of(function).loops):
         return "a pragma lets LLVM reorder a floating-point sum, whose bits then depend on the code around it"
-    if is_linked and any(linker_may_choose(start) for start, _ in strict):
+    if {"sin", "cos"} <= set(map(intrinsic_name, arithmetic)):
+        return "whether its sin and cos become one call of sincos, with other bits, depends on the code around them"
+    if is_linked and any(map(has_open_operation, functions)):
         return "the linker might fold or reorder a product, an fmin or a call of the maths library, and so change bits"
-    if any(clangs is not start and may_have_chosen(start, clangs) for start, clangs in strict):
-        return "clang has folded or reordered a product, an fmin or a call of the maths library, which may change bits"
     return None
+
+
+def has_open_operation(function: Function) -> bool:
+    """One for which the program has not left the result to the compiler."""
+    calls = function.having(["call"])
+    is_open = (kind_of(call) is Kind.FOLDABLE or may_be_fused_or_not(call) or may_choose_a_zero(call) for call in calls)
+    return any(is_open) and not is_approximate(function)
 
 
 def _unprotected(item: Instruction) -> str | None:

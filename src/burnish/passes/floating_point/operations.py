@@ -4,10 +4,22 @@ from enum import Enum, auto
 
 from burnish.analysis.fp_environment import computes_on_floats, rounds
 from burnish.ir.model import Function, Instruction
-from burnish.ir.values import CASTS
+from burnish.ir.types import DOUBLE, FLOAT, X86_FP80, FloatType, Type
+from burnish.ir.values import CASTS, Value
 from burnish.semantics.libcalls import library_function
-from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.operations import intrinsic_name, operands_of
 
+#: It gives its operand, which LLVM then knows nothing of, and costs nothing.
+FENCE = "arithmetic.fence"
+
+#: By the start of the triple: the features with which code generation fuses a product of each type.
+_FUSING_FEATURES: dict[tuple[str, ...], dict[Type, set[str]]] = {
+    ("x86_64",): {FLOAT: {"+fma", "+fma4"}, DOUBLE: {"+fma", "+fma4"}, X86_FP80: set()},
+    ("aarch64", "arm64"): {FLOAT: {"+fp-armv8"}, DOUBLE: {"+fp-armv8"}},
+    ("riscv",): {FLOAT: {"+f", "+zfinx"}, DOUBLE: {"+d", "+zdinx"}},
+}
+#: With one of these flags, the program has left it to the compiler which products to fuse.
+_FREE = frozenset(["contract", "reassoc"])
 #: With one of these flags, the program has left the result to the compiler.
 _APPROXIMATE = frozenset(["reassoc", "arcp", "afn"])
 #: IEEE 754 gives each of these one result.
@@ -34,6 +46,14 @@ class Kind(Enum):
     UNKNOWN = auto()
 
 
+def floating_operands(value: Value) -> list[Value]:
+    return list(filter(is_floating, operands_of(value))) if isinstance(value, Instruction) else []
+
+
+def is_floating(value: Value) -> bool:
+    return isinstance(value.type.scalar, FloatType)
+
+
 def kind_of(item: Instruction) -> Kind:
     if item.site is None or not computes_on_floats(item):
         return Kind.EXACT
@@ -50,6 +70,24 @@ def kind_of(item: Instruction) -> Kind:
     if name in ("minnum", "maxnum"):
         return Kind.EXTREMUM
     return Kind.FOLDABLE if rounds(item) or name in _OPEN_REDUCTIONS else Kind.UNKNOWN
+
+
+def may_be_fused_or_not(item: Instruction) -> bool:
+    return kind_of(item) is Kind.CONTRACTION and _FREE.isdisjoint(item.flags)
+
+
+def is_fused(call: Instruction) -> bool | None:
+    """None for a target or a type whose choice is not known here."""
+    function = call.block.function
+    features = function.target_features
+    for triples, by_type in _FUSING_FEATURES.items():
+        if function.module.triple.startswith(triples) and call.type.scalar in by_type and features:
+            return not by_type[call.type.scalar].isdisjoint(features)
+    return None
+
+
+def as_fused(callee: str) -> str:
+    return callee.replace("llvm.fmuladd.", "llvm.fma.")
 
 
 def is_approximate(function: Function) -> bool:

@@ -43,14 +43,14 @@ class Origins:
             return
         written = self.of(access.operands[0]) if access.opcode == "store" else self._held_at(access.arguments[1])
         for origin in self.of(access.operands[1]):
-            self._pointees[origin].update(written if is_local(origin) else filter(self.is_table, written))
+            self._pointees[origin].update(written if _is_local(origin) else filter(self.is_table, written))
 
     def _held_at(self, pointer: Value) -> set[Value]:
         holders = self.of(pointer)
         return set(filter(self.is_table, holders)).union(*(self._pointees[each] for each in holders))
 
 
-def is_local(origin: Value) -> bool:
+def _is_local(origin: Value) -> bool:
     return isinstance(origin, Instruction) and origin.opcode == "alloca"
 
 

@@ -1,20 +1,38 @@
-"""Finds each `fmin` and `fmax` that may have to choose between 0 and -0.
+"""Finds each `fmin` and `fmax` that may have to choose between 0 and -0, and which of them clang's code gives.
 
 C allows either. On x86, which one comes out depends on what LLVM knows of the operands, and so on how it has unrolled
 or vectorised the code around them.
 """
 
 from burnish.ir.graph import reachable
-from burnish.ir.model import Instruction
-from burnish.ir.values import ConstFloat, Value
-from burnish.semantics.determinism import EXTREMA
+from burnish.ir.model import Argument, Block, Instruction, is_instruction
+from burnish.ir.types import DOUBLE, FLOAT, FloatType
+from burnish.ir.values import Aggregate, Constant, ConstFloat, Poison, Value
+from burnish.passes.floating_point.operations import floating_operands, is_fused
 from burnish.semantics.operations import intrinsic_name, operands_of
+
+_EXTREMA = ("minnum", "maxnum")
+_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fma", "fmuladd")
+#: These and the depth are those of LLVM's `SelectionDAG::isKnownNeverNaN`.
+_KEEP_A_NUMBER = frozenset(
+    ["fneg", "fpext", "fptrunc", "fabs", "copysign", "canonicalize", "exp", "exp2", "exp10", "ldexp"]
+    + ["ftrunc", "floor", "ceil", "round", "roundeven", "rint", "nearbyint"]
+)
+_DEPTH = 6
+
+
+def may_choose_a_zero(item: Instruction) -> bool:
+    """The instructions of AArch64 and RISC-V take -0 to be less than 0, as LLVM's optimiser does."""
+    if not may_give_either_zero(item):
+        return False
+    has_instruction = bool(is_fused(item))
+    return item.block.function.module.triple.startswith("x86_64") or not has_instruction
 
 
 def may_give_either_zero(item: Instruction) -> bool:
     """Unless the program has said that it does not care. `fmax(x, 0)` always gives 0, at run time and when folded."""
     name = intrinsic_name(item)
-    if name not in EXTREMA or "nsz" in item.flags:
+    if name not in _EXTREMA or "nsz" in item.flags:
         return False
     bound = item.arguments[1]
     if isinstance(bound, ConstFloat) and not _is_negative_zero(bound) and (bound.bits or name == "maxnum"):
@@ -28,7 +46,7 @@ def _choices(value: Value) -> list[Value]:
         return []
     if value.opcode == "select":
         return value.operands[1:]
-    return list(operands_of(value)) if value.opcode == "phi" or intrinsic_name(value) in EXTREMA else []
+    return list(operands_of(value)) if value.opcode == "phi" or intrinsic_name(value) in _EXTREMA else []
 
 
 def _may_be_negative_zero(value: Value) -> bool:
@@ -39,3 +57,56 @@ def _may_be_negative_zero(value: Value) -> bool:
 
 def _is_negative_zero(constant: ConstFloat) -> bool:
     return constant.is_negative and constant.bits.bit_count() == 1
+
+
+def tie_winner(call: Instruction, guesses: bool = False) -> int | None:
+    """Which operand x86's `fmin` or `fmax` gives for 0 and -0: the second, if that is known to be no NaN.
+
+    Code generation may first rewrite a longer expression, and then no longer know. So there the answer is a guess.
+    """
+    function = call.block.function
+    features = function.target_features
+    uses_sse = "+sse2" in features and "+avx10.2" not in features and "minsize" not in function.attributes
+    if not uses_sse or call.type.scalar not in (FLOAT, DOUBLE) or "nnan" in call.flags:
+        return None
+    first, second = call.arguments
+    if isinstance(second, Constant):
+        # LLVM has folded any call with a constant NaN.
+        return 1 if not isinstance(second, Aggregate) or len(set(second.members)) == 1 else None
+    # Code generation sees one block at a time, and under `optnone` one instruction.
+    if "optnone" not in function.attributes and _is_seen_as_number(second, call.block, _DEPTH):
+        is_sure = is_instruction(second, "sitofp") and isinstance(call.type, FloatType)
+        return 1 if is_sure or guesses else None
+    return 0 if _is_opaque(second) and not isinstance(first, Constant) else None
+
+
+def winner_first(call: Instruction) -> list[Value]:
+    return call.arguments[::-1] if tie_winner(call, guesses=True) else call.arguments
+
+
+def _is_seen_as_number(value: Value, block: Block, depth: int) -> bool:
+    if isinstance(value, Argument):
+        return block is block.function.entry and "nan" in value.attributes.get("nofpclass", "").split()
+    if not isinstance(value, Instruction) or value.block is not block or not depth:
+        return isinstance(value, Constant) and bool(depth)
+    name = intrinsic_name(value) or value.opcode
+    numbers = (_is_seen_as_number(each, block, depth - 1) for each in operands_of(value)[name == "select" :])
+    if name in _EXTREMA:
+        return any(numbers)
+    if name == "select":
+        return value.operands[0].type.scalar is value.operands[0].type and all(numbers)
+    return name in ("sitofp", "uitofp") or (name in _KEEP_A_NUMBER and next(numbers))
+
+
+def _is_opaque(value: Value) -> bool:
+    """Whether code generation is sure not to know that it is a number."""
+    if isinstance(value, Argument):
+        return "nofpclass" not in value.attributes
+    if not isinstance(value, Instruction) or "nnan" in value.flags or (value.site and "nofpclass" in value.site.result):
+        return False
+    if value.opcode in ("load", "phi") or (value.site and not intrinsic_name(value)):
+        return True
+    inputs = [each for each in floating_operands(value) if not isinstance(each, Poison)]
+    if (intrinsic_name(value) or value.opcode) in _ARITHMETIC:
+        return any(map(_is_opaque, inputs))
+    return bool(inputs) and all(map(_is_opaque, inputs))

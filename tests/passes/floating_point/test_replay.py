@@ -1,11 +1,17 @@
-"""A fold by clang's late passes is noticed even if it leaves no trace, unless it can change no bit."""
+"""A choice by clang's late passes is noticed even if it leaves no trace, and a function without one is not refused."""
+
+import pytest
 
 from burnish.ir.parser import parse_module
-from burnish.passes.floating_point.late_choices import may_have_chosen
+from burnish.passes.floating_point.replay import functions_with_choices
+from burnish.toolchain.clang import clang_command
+from burnish.toolchain.jobs import sample_job
+from burnish.toolchain.reoptimise import LAST_BEFORE_VECTORISING
 from tests.support.compile import c_to_ir
 
-_HEAD = """float sinhf(float); double copysign(double, double), fabs(double);
+_HEAD = """float sinhf(float); double copysign(double, double), fabs(double), fmax(double, double);
 static const double table[] = {10, -10}, five = 5, *const pointers[] = {table, &five};
+static double totals[999];
 typedef float floats __attribute__((vector_size(32), aligned(4)));
 """
 _FUNCTION = "void {}(int n, double x, double *a, double *c, float *f) {{ {} }}"
@@ -26,6 +32,7 @@ _FOLDED = {
     "wrapped_counter": f"{_LOOP(133)} f[q] += (float)(unsigned short)(signed char)q * 4099;",
     "known_sign": f"{_LOOP('n')} a[q] = x = x / 3 + copysign(10, q & 1 ? c[q] : fabs(c[q])) * 0.1;",
     "times_zero": f"{_LOOP('n')} a[q] = x = x / 3 + ((double)((unsigned char *)c)[q] * (q & 1) + 10) * 0.1;",
+    "other_zero": f"unsigned y = n; {_LOOP('n')} c[q] = fmax(a[q], x), y = y * 5 + 1, x = (int)y >> 31;",
     "hidden_count": "float y = x; *(floats *)f = (floats){} + 10;"
     f" for (long q = n; q != n + 8L; q++, f++) *f = (*f * 0.1f + y){' / 3' * 42};",
 }
@@ -34,16 +41,33 @@ _KEPT = {
     "delayed": f"double s = 0, y = 0; {_LOOP('n')} a[q] = s = s * 0.3 + y * 0.7, y = c[q];",
     "quarters": f"{_LOOP('n')} a[q] = q * 0.25 + x;",
     "small_counters": f"{_LOOP(1001)} a[q] = (double)q * (q + 2) + x;",
+    "halves": f"{_LOOP(64)} a[q] = q * 0.5 - c[q];",
     "whole_vectors": f"{_LOOP(1200)} a[q] = c[q] + q * 0.1;",
     "pixels": f"{_LOOP('n')} a[q] += (((unsigned char *)c)[q] - 128) * 0.299;",
+    "ramp": f"{_LOOP('n')} a[q] = q * 0.1 + x;",
+    "sampled": f"{_LOOP('n')} f[q] = sinhf(q * 0.1f);",
+    "bounded": f"{_LOOP('n')} a[q] = x = fmax(x * 0.3, c[q]);",
     "filled_before": f"{_LOOP('n')} a[q] = q; {_LOOP('n')} c[q] += a[q] * 0.1;",
 }
 
 
-def test_only_a_fold_that_may_change_bits_is_noticed():
-    text = _HEAD + "\n".join(_FUNCTION.format(*case) for case in (_FOLDED | _KEPT).items())
-    flags = ["-O3", "--target=x86_64-linux-gnu", "-march=x86-64-v3"]
-    # Clang does not yet vectorise when it prepares for ThinLTO.
-    before, after = (parse_module(c_to_ir(text, *flags, *more)) for more in (["-flto=thin"], []))
-    noticed = {each.name for each in before.definitions() if may_have_chosen(each, after.functions[each.name])}
-    assert noticed == set(_FOLDED)
+#: Without FMA, LLVM rounds a product as the processor does, unless it knows the addend too.
+_WITHOUT_FMA = {
+    "in_vectors": (f"{_LOOP(64)} f[q] = q * 0.1f + 0.3f;", True),
+    "into_integers": (f"{_LOOP(48)} ((int *)f)[q] = (q * 0.1 - 1) * 1e17 > 0;", True),
+    "unknown_addend": (_FOLDED["parity"], False),
+    "in_a_static": (f"{_LOOP('n')} c[q] = totals[q] += a[q] * 0.3;", False),
+    "ramp": (f"{_LOOP('n')} a[q] = q * 0.1 + 0.3;", False),
+}
+_WITH_FMA = {name: (body, name in _FOLDED) for name, body in (_FOLDED | _KEPT).items()}
+
+
+@pytest.mark.parametrize(("cases", "cpu"), [(_WITH_FMA, "x86-64-v3"), (_WITHOUT_FMA, "x86-64")], ids=["fma", "plain"])
+def test_only_a_choice_that_may_change_bits_is_noticed(tmp_path, cases, cpu):
+    text = _HEAD + "\n".join(_FUNCTION.format(name, body) for name, (body, _) in cases.items())
+    flags = ["-O3", "--target=x86_64-linux-gnu", f"-march={cpu}"]
+    dump = [f"-print-after={LAST_BEFORE_VECTORISING}", f"-ir-dump-directory={tmp_path}", "-preserve-ll-uselistorder"]
+    clangs = parse_module(c_to_ir(text, *flags, *(word for each in dump for word in ("-mllvm", each))))
+    snapshot, job = next(tmp_path.iterdir()).read_text(), sample_job([*clang_command(), *flags])
+    noticed = functions_with_choices(cases.keys(), snapshot, clangs, job, tmp_path)
+    assert noticed == {name for name, (_, is_chosen) in cases.items() if is_chosen}
