@@ -179,7 +179,7 @@ def memory_permissions(argument: str | None) -> dict[str, str]:
     return {place: pairs.get(place, default) for place in ("argmem", "inaccessiblemem", "errnomem", "other")}
 
 
-def _call_permissions(call: Instruction) -> dict[str, str]:
+def call_permissions(call: Instruction) -> dict[str, str]:
     """The call and its callee may each have a `memory` attribute, and both hold."""
     assert call.site is not None
     callee = call.block.function.module.functions.get(call.callee or "")
@@ -204,7 +204,7 @@ def _call_effects(call: Instruction) -> Effects:
     if (isinstance(callee, InlineAsm) and "sideeffect" in callee.flags) or call.site.bundles:
         return ANYTHING
     attributes = call_attributes(call)
-    may = _call_permissions(call)
+    may = call_permissions(call)
     if intrinsic in _MEMORY_INTRINSICS:
         is_volatile = call.arguments[3] is not FALSE
         return _library_effects(call, LIBRARY_FUNCTIONS[intrinsic.removesuffix(".inline")])._replace(

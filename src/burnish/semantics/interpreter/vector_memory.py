@@ -16,9 +16,9 @@ def access_lanes(machine: Machine, call: Instruction, access: VectorAccess, *arg
     masks, top = [1] * count, 0
     if access.mask is not None:
         masks, top = arguments[access.mask], machine.layout.bits(call.arguments[access.mask].type.scalar) - 1
-    taken = 0
+    taken, last_mask = 0, 1
     for lane, mask in enumerate(masks):
-        if not is_poison(mask) or access.addressing is Addressing.PACKED:
+        if not is_poison(mask):
             require_defined("the mask of an access is", mask)
             if not mask >> top:
                 continue
@@ -27,9 +27,11 @@ def access_lanes(machine: Machine, call: Instruction, access: VectorAccess, *arg
             pointer = pointer[lane]
         else:
             require_defined("the address of an access is", pointer)
+            if access.addressing is Addressing.PACKED:
+                require_defined("an earlier lane's mask, which gives this one its address, is", last_mask)
             element = taken if access.addressing is Addressing.PACKED else access.element(lane, count)
             pointer = pointer[0], pointer[1] + element * size
-        taken += 1
+        taken, last_mask = taken + 1, mask
         if access.writes:
             machine.typed.store(type, mask if is_poison(mask) else data[lane], pointer)
         else:

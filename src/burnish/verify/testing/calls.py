@@ -9,7 +9,13 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I32, PTR, VOID, IntType, PointerType
 from burnish.ir.values import InlineAsm, zero
-from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
+from burnish.semantics.effects import (
+    argument_attributes,
+    call_attributes,
+    call_permissions,
+    errno_locator,
+    memory_permissions,
+)
 from burnish.semantics.interpreter.data import (
     NULL,
     Allocation,
@@ -22,6 +28,7 @@ from burnish.semantics.interpreter.exceptions import Exit, Undefined, note
 from burnish.semantics.interpreter.replay.permissions import FORBIDDING
 from burnish.semantics.interpreter.replay.shadow import Marked, marked
 from burnish.semantics.interpreter.replay.stepper import Activation, must_return
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
 from burnish.semantics.system_library import is_in_c_library
@@ -384,5 +391,9 @@ def _is_tested_for_its_sign(call: Instruction) -> bool:
 
 
 def _fits_library(call: Instruction) -> bool:
-    attributes = call_attributes(call)
-    return "nobuiltin" not in attributes and attributes.get("memory") != "none"
+    """Its model checks no promise, so the call must be allowed what the function does."""
+    attributes, row = call_attributes(call), LIBRARY_FUNCTIONS.get(call.callee or "")
+    pointers = [each for _, each in row.pointers()] if row else []
+    needed = {"read" for each in pointers if each.is_read} | {"write" for each in pointers if each.is_written}
+    is_allowed = all(verb in call_permissions(call)["argmem"] for verb in needed)
+    return is_allowed and "nobuiltin" not in attributes and attributes.get("memory") != "none"
