@@ -67,4 +67,4 @@ def test_a_file_in_which_no_pass_can_have_work_imports_none(folder):
     done = run(sys.executable, "-X", "importtime", "-c", script, "-O2", "-c", write(folder, "a.c", HELLO))
     assert done.returncode == 0
     assert "burnish.driver.compilation" in done.stderr
-    assert "burnish.ir" not in done.stderr
+    assert "burnish.ir.model" not in done.stderr

@@ -23,6 +23,7 @@ void axpy(int n, float a, float *x, float *y) { for (int i = 0; i < n; i++) y[i]
 void hashes(int n, char **v) {
   for (int i = 0; i < n; i++) { unsigned h = 1; for (char *s = v[i]; *s; s++) h = h * 33 + *s; printf("%u", h); }
 }
+void copies(FILE *in, FILE *out) { for (int c; (c = getc(in)) != EOF;) putc(c, out); }
 void jumps(int n) { if (n & 1) goto odd; even: puts("a"); odd: asm("# label %%eax" :); if (--n > 0) goto even; }
 """
 CHANGED = """

@@ -126,16 +126,23 @@ def repeated_result(function: Sketch) -> bool:
     """An inner loop, or a slow instruction, that uses nothing which plainly changes in the loop around it."""
     used = {name for block in function.blocks.values() for line in block for name in line.operands}
     for loop in function.loops:
-        slow = ([line] for line in loop.lines if line.name in used and _is_slow(line))
+        slow = ([line] for line in loop.lines if line.name in used and _is_slow(line, function.module))
         for part in (*slow, *(child.lines for child in loop.children)):
             if all(loop.varying.isdisjoint(line.operands) for line in part):
                 return True
     return False
 
 
-def _is_slow(line: Line) -> bool:
-    is_call = line.opcode in _CALLS and "()" not in line.text
+def _is_slow(line: Line, module: str) -> bool:
+    is_call = line.opcode in _CALLS and "()" not in line.text and not _may_write_anywhere(line, module)
     return is_call or _divides_by_a_variable(line) or _SLOW.fullmatch(line.opcode) is not None
+
+
+def _may_write_anywhere(call: Line, module: str) -> bool:
+    """Whether it gives a pointer to another file's function, of whose effects nothing is declared, as with `fread`."""
+    callee = re.search(r"@[\w.]+\((?=.*ptr )", call.text)
+    declaration = callee and re.search(rf"\ndeclare .*{re.escape(callee[0])}.* (#\d+)", module)
+    return bool(declaration and not re.search(rf"\nattributes {declaration[1]} = .*memory\(", module))
 
 
 def rule(function: Sketch) -> bool:
