@@ -104,6 +104,19 @@ def test_response_files_nest_and_may_hold_burnishs_flags(folder):
     assert output_of("a b") == "a $b\n"
 
 
+def test_a_response_file_may_be_a_pipe_and_end_in_a_quotation(folder):
+    write(folder, "a b.c", "int a;")
+    assert burnish_cc("@/dev/stdin", stdin='-Rburnish -c "a b.c').stderr == ""
+    assert Path("a b.o").exists()
+
+
+def test_a_function_is_changed_where_code_has_its_own_address_space(folder):
+    source = write(folder, "a.c", "int f(unsigned x) { int c = 0; while (x) { c ^= x & 1; x >>= 1; } return c; }")
+    result = api.cc(["--target=avr", "-mmcu=atmega328p", "-w", "-O2", "-c", source])
+    assert (result.status, result.faults) == (0, [])
+    assert result.remarks
+
+
 @pytest.mark.parametrize("lto", ["-flto", "-flto=thin"])
 def test_link_time_optimisation_inlines_across_files(folder, lto):
     write(folder, "a.c", "int answer(void) { return 0; }")

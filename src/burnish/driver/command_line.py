@@ -21,8 +21,9 @@ from burnish.toolchain.jobs import Job, plan_jobs
 #: With one of these the user supplies the target's headers and libraries.
 _OWN_SYSTEM_FLAGS = ("--sysroot", "--gcc-toolchain", "--gcc-install-dir")
 _NO_HEADER_FLAGS = ("-nostdinc", "-nostdlibinc")
-_RESPONSE_WORD = r"""(?s)(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'\\])+"""
-_RESPONSE_QUOTING = r"""(?s)\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'"""
+#: A quotation that is not closed runs to the end of the file.
+_RESPONSE_QUOTING = r"""\\(.)|"((?:\\.|[^"\\])*)"?|'((?:\\.|[^'\\])*)'?"""
+_RESPONSE_WORD = rf"""(?s)(?:{_RESPONSE_QUOTING}|[^\s"'\\])+"""
 
 
 class CompilerInvocation(NamedTuple):
@@ -47,6 +48,7 @@ class CompilerInvocation(NamedTuple):
 
 
 def read_command_line(arguments: Sequence[str], cxx: bool) -> CompilerInvocation:
+    arguments = list(_without_pipes(arguments))
     options, words = split_flags(_expand(arguments))
     options = replace(options, threads="-lpthread" in words)
 
@@ -84,6 +86,13 @@ def planning_command(invocation: CompilerInvocation) -> list[str]:
     return ["-fcolor-diagnostics" if word == "-fdiagnostics-color=auto" else word for word in command]
 
 
+def _without_pipes(arguments: Sequence[str]) -> Iterator[str]:
+    """A response file that is a pipe can be read only once, so its words take its place."""
+    for argument in arguments:
+        is_pipe = argument.startswith("@") and os.access(argument[1:], os.R_OK) and Path(argument[1:]).is_fifo()
+        yield from _response_words(Path(argument[1:]).read_bytes()) if is_pipe else [argument]
+
+
 def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) -> Iterator[str]:
     """Replace each `@FILE` by its words. One that is missing or includes itself is left for clang to report."""
     for argument in arguments:
@@ -99,12 +108,12 @@ def _response_words(content: bytes) -> list[str]:
     """As in clang, the text may be UTF-16, and a zero byte ends its word."""
     is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16", "replace") if is_wide else content.decode("utf-8-sig", "surrogateescape")
-    return [_unquote(word).partition("\0")[0] for word in re.findall(_RESPONSE_WORD, text)]
+    return [_unquote(word[0]).partition("\0")[0] for word in re.finditer(_RESPONSE_WORD, text)]
 
 
 def _unquote(word: str) -> str:
     """Undo GNU quoting, in which, unlike the shell's, a backslash escapes inside single quotes too."""
-    return re.sub(_RESPONSE_QUOTING, lambda m: m[1] or re.sub(r"(?s)\\(.)", r"\1", m[2] or m[3] or ""), word)
+    return re.sub(f"(?s){_RESPONSE_QUOTING}", lambda m: m[1] or re.sub(r"(?s)\\(.)", r"\1", m[2] or m[3] or ""), word)
 
 
 def _withhold(arguments: Sequence[str], is_withheld: Callable[[str], bool]) -> Iterator[str]:

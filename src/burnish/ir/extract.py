@@ -60,8 +60,11 @@ def extract(
 
     Each of these appears in the form that `prepare` gives for it.
     """
-    used = ", ".join(f"ptr @{quote(name)}" for name in names)
-    roots = [f'@llvm.compiler.used = appending global [{len(names)} x ptr] [{used}], section "llvm.metadata"']
+    # A Harvard machine, such as the AVR, keeps its functions in an address space of their own.
+    space = re.search(r"^target datalayout = .*-P(\d+)", "\n".join(module.preamble), re.MULTILINE)
+    pointer = f"ptr addrspace({space[1]})" if space else "ptr"
+    used = ", ".join(f"{pointer} @{quote(name)}" for name in names)
+    roots = [f'@llvm.compiler.used = appending global [{len(names)} x {pointer}] [{used}], section "llvm.metadata"']
     roots += [f"{name} = {node}" for name, node in module.metadata.definitions.named.items()]
     entries: dict[str, str] = {}
     pending = list(roots)
