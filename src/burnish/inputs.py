@@ -135,9 +135,9 @@ def as_built(units: Sequence[Unit], build: CompileCommand | None) -> list[list[U
 
 def _preprocessing(unit: Unit, build: CompileCommand) -> Preprocessing:
     directory = Path(unit.directory or "")
-    gcc = build.gcc_preprocessor([*unit.build_flags, *unit.cflags], directory)
+    own = build.preprocessor([*unit.build_flags, *unit.cflags], directory)
     command = [*unit.clang_command(), unit.operand]
-    return Preprocessing(command, directory, build.macros.differences, build.macros.is_known, gcc)
+    return Preprocessing(command, directory, build.macros.differences, build.macros.is_known, own)
 
 
 @dataclass(frozen=True, kw_only=True)

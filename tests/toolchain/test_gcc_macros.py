@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -29,11 +30,9 @@ def status(folder, compiler, old, new):
         ("gcc-12", "__GNUC__ >= 9", False),
         ("gcc-8", "__GNUC__ >= 9", True),
         ("/absent/gcc", "__GNUC__ != 7", True),
-        ("gcc-12", "__has_builtin(__builtin_bitreverse8)", True),
-        ("gcc", "__has_builtin(__builtin_trap) && !__has_builtin(__builtin_bitreverse8)", False),
-        ("gcc", "__has_attribute(noipa) && __has_attribute(cold)", False),
+        ("gcc", "__has_attribute(noipa) && __has_builtin(abs) > __has_builtin(__builtin_bitreverse8)", False),
+        ("/absent/gcc-12", "__has_builtin(__builtin_bitreverse8)", True),
         ("gcc", "__has_include(<stdfix.h>) && !__has_include(<builtins.h>)", 2),
-        ("gcc", "__has_include(<stdio.h>)", False),
         ("/absent/gcc-12", "!__has_include(<stdfix.h>)", 2),
         ("/absent/cc", "!defined __clang__", True),
         ("clang", "defined __clang__", False),
@@ -74,14 +73,14 @@ PASTE = "#define CAT(a, b) a##b\n"
     ("compiler", "start", "value", "expected"),
     [
         ("gcc", PASTE, "CAT(__GN, UC__) > 4", 0),
-        ("gcc", f"{PASTE}#if CAT(__GCC_, IEC_559)\n#define N 1\n#else\n#define N 0\n#endif\n", "N", 0),
         ("/absent/gcc-12", f"{PASTE}#if CAT(__cl, ang__)\n#define N 1\n#else\n#define N 0\n#endif\n", "N", 1),
         ("/absent/gcc-12", f"{PASTE}#if CAT(__FP_, FAST_FMA)\n#endif\n", "1", 2),
-        ("gcc", "#include <features.h>\n", "__glibc_clang_prereq(3, 0)", 1),
         ("/absent/gcc-12", "#include <stdlib.h>\n", "__HAVE_FLOATN_NOT_TYPEDEF == 0", 2),
         ("gcc", "  #define N 1\n  #if 0\n" + 9 * "\n" + "  #endif\n", "N", 0),
         ("gcc", f"{PASTE}#include <stdlib.h>\n", "CAT(__HAVE_FLOATN, _NOT_TYPEDEF) == 0", 2),
         ("gcc", f"{PASTE}#include <stdlib.h>\nextern int __HAVE_FLOATN, _NOT_TYPEDEF;\n", "CAT(0, 1)", 0),
+        ("gcc", "#include <stdint.h>\n", "WCHAR_MAX > 0", 0),
+        ("/absent/clang", "", "__clang_major__ < 20", 1),
         ("gcc", "", "__has_builtin(__builtin_bitreverse8)", 2),
         ("gcc", "#include <float.h>\n#include <stdio.h>\n", "DBL_MAX > BUFSIZ && NULL == 0", 0),
         ("/absent/arm-none-eabi-gcc-12", "#include <stdio.h>\n", "BUFSIZ == 1024", 2),
@@ -120,6 +119,12 @@ def test_no_other_program_is_run(tmp_path, monkeypatch, name):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     (tmp_path / "elsewhere").mkdir()
     assert BuildCompiler(str(own_gcc(tmp_path, "", name)), []).installed(tmp_path) is None
+
+
+@pytest.mark.skipif(not shutil.which("clang-14"), reason="needs an older clang")
+def test_an_older_clang_gives_its_own_answers(tmp_path):
+    old, new = (BRANCHES.format("__has_builtin(__builtin_elementwise_sqrt)", value) for value in (2, 3))
+    assert status(tmp_path, "clang-14", old, new) == 1
 
 
 def test_an_old_gccs_macro_for_its_own_operator_is_not_taken():

@@ -142,24 +142,25 @@ class CompileCommand:
         return BuildMacros(self._instrumentation(), self._differences(built), is_known)
 
     def _ask_compiler(self) -> Macros | None:
-        compiler, _, words, _ = self._parsed
-        if (installed := compiler.installed(self.directory)) is None:
-            return None
-        is_clang = compiler.identity(self.directory)[0] == "clang"
-        return predefined([installed], [each for each in _lone_options(words) if is_clang or not named_target([each])])
+        installed = self._parsed.compiler.installed(self.directory)
+        return predefined([installed], self._own_options()) if installed else None
 
-    def gcc_preprocessor(self, flags: Sequence[str], directory: Path) -> list[str] | None:
-        """How to have the build's own GCC read a file as clang does with `flags`, if it is installed.
+    def _own_options(self) -> list[str]:
+        """Without the target that clang's driver has added, if the compiler is GCC."""
+        is_clang = self._parsed.compiler.identity(self.directory)[0] == "clang"
+        return [each for each in _lone_options(self._parsed.words) if is_clang or not named_target([each])]
+
+    def preprocessor(self, flags: Sequence[str], directory: Path) -> list[str] | None:
+        """How to have the build's own compiler read a file as clang does with `flags`, if it is installed.
 
         `flags` are those of this command and of the user, and their paths start at `directory`.
         """
         compiler, _, words, _ = self._parsed
         installed = compiler.installed(self.directory)
-        is_retargeted = named_target(flags) != named_target(words)
-        if not installed or is_retargeted or compiler.identity(self.directory)[0] != "gcc":
+        if not installed or named_target(flags) != named_target(words):
             return None
-        options = [each for each in _lone_options(words) if not named_target([each])]
-        options += [each for each in _lone_options(flags) if each.startswith(("-std=", "-O", "-m"))]
+        built = self.flags()
+        options = [*self._own_options(), *(each for each in _lone_options(flags) if each not in built)]
         return [installed, *harmless(options), *_header_options(flags, directory), "-idirafter", RUNTIME]
 
     def _instrumentation(self) -> tuple[str, ...]:

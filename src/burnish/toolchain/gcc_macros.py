@@ -46,6 +46,8 @@ _ANY_MACRO = re.compile(
 #: With these, the C library's headers still choose only what clang can compile.
 _COMPILABLE = ("-isystem", f"{RUNTIME}/gcc")
 _NO_ANSWERS = ("-U__has_embed", *(f"-D{test}(x)=0" for test in _SHARED_TESTS))
+#: Under `-fdirectives-only` clang prints each `-U`, but not the `-D` that may follow it.
+_COMMANDED_UNDEFS = re.compile(rb'^(# \d+ "<.*\n)(?:(?:#undef .*)?\n)+', re.MULTILINE)
 _WITHOUT_VALUE = re.compile(r"(?:\bdefined\b[ \t(]*|#[ \t]*(?:(?:el)?ifn?def|define|undef)[ \t]+)(\w+)")
 
 
@@ -57,8 +59,8 @@ class Preprocessing(NamedTuple):
     differences: Sequence[Difference]
     #: Whether the build's own compiler has listed its macros.
     is_known: bool
-    #: The build's own GCC and its flags, if it is installed.
-    gcc: Sequence[str] | None
+    #: The build's own compiler and its flags, if it is installed.
+    preprocessor: Sequence[str] | None
 
 
 class _OwnCode(NamedTuple):
@@ -89,9 +91,13 @@ def readings(files: Sequence[Preprocessing], compiler: BuildCompiler, directory:
     plain = [_as_built(file, ()) for file in files]
     for file, code in () if compiler.is_burnish else zip(files, plain, strict=True):
         _require_own_library(file, code)
-    built = [each for each in map(_selected_by_gcc, files, plain) if each]
+    built = [each for each in map(_selected_by_gcc, files, plain) if each] if family == "gcc" else []
     if version and len(built) == len(files):
         return [_as_gcc_reads(files, plain, built, version)]
+    names = frozenset[str]().union(*(code.names for code in plain))
+    if family == "clang" and files[-1].preprocessor and not names.isdisjoint(_SHARED_TESTS):
+        answers = _answers(files[-1].preprocessor, names)
+        return [[_as_built(file, answers).flags for file in files]]
     versions = () if family == "clang" else [version] if version else _ANY_GCC
     return _possible_readings(files, family, versions)
 
@@ -105,7 +111,11 @@ def _require_own_library(file: Preprocessing, code: _OwnCode) -> None:
 def _run_gcc(file: Preprocessing, *flags: str) -> bytes | None:
     """None if it cannot be asked, or cannot read the file. Its front end would expand a name that starts with `@`."""
     source = (file.directory / file.command[-1]).absolute()
-    return output_of([*file.gcc, *flags, "-xc", str(source)]) if file.gcc and source.name[0] != "@" else None
+    return (
+        output_of([*file.preprocessor, *flags, "-xc", str(source)])
+        if file.preprocessor and source.name[0] != "@"
+        else None
+    )
 
 
 def _selected_by_gcc(file: Preprocessing, code: _OwnCode) -> Selection | None:
@@ -124,7 +134,7 @@ def _as_gcc_reads(
         names = frozenset().union(
             *(code.names for code in codes), *(tokens_of(_text_of(each.own_files)) for each in built)
         )
-        flags = (*_identity(version), *_COMPILABLE, *_answers(files[-1].gcc or (), names))
+        flags = (*_identity(version), *_COMPILABLE, "-U__has_embed", *_answers(files[-1].preprocessor or (), names))
         codes = [_as_built(file, flags) for file in files]
     for file, code, selection in zip(files, codes, built, strict=True):
         # An error is clang's to report.
@@ -151,16 +161,16 @@ def _difference(file: Preprocessing, code: _OwnCode, other: Selection) -> str | 
     return min(names, default=None)
 
 
-def _answers(gcc: Sequence[str], names: Iterable[str]) -> Flags:
-    """The flags that make clang answer `__has_builtin` and its like as this GCC does, for each of the names."""
+def _answers(compiler: Sequence[str], names: Iterable[str]) -> Flags:
+    """The flags that make clang answer `__has_builtin` and its like as this compiler does, for each of the names."""
     asked = sorted(name for name in names if name.isidentifier() and name != "defined")
     question = "#if defined {0} && !defined {1}\n#if {0}({1})\nburnish{0}_{1}\n#endif\n#endif\n"
     text = "".join(question.format(test, name) for test in _SHARED_TESTS for name in asked)
     granted = re.findall(
-        r"^burnish__has_\w+", os.fsdecode(output_of([*gcc, "-E", "-w", "-xc", "-"], text) or b""), re.M
+        r"^burnish__has_\w+", os.fsdecode(output_of([*compiler, "-E", "-w", "-xc", "-"], text) or b""), re.M
     )
     tests = (f"-D{test}(x)=burnish{test}_##x" for test in _SHARED_TESTS)
-    return "-U__has_embed", *tests, *(f"-D{each}" for each in granted)
+    return *tests, *(f"-D{each}" for each in granted)
 
 
 def _possible_readings(
@@ -264,7 +274,7 @@ def _own_code(file: Preprocessing, flags: Flags) -> _OwnCode:
     """What the command itself calls system headers may well be the project's."""
     command = ["-I" + word.removeprefix("-isystem") if word.startswith("-isystem") else word for word in file.command]
     done = subprocess.run([*command, *flags, *SELECTING], cwd=file.directory, input=b"", capture_output=True)
-    output = _predefinitions((*command[:-1], *flags), file.directory) + done.stdout
+    output = _predefinitions((*command[:-1], *flags), file.directory) + _COMMANDED_UNDEFS.sub(rb"\1", done.stdout)
     selection = Selection.of(output, file.directory, _own_folders(file))
     text = " ".join([_text_of(selection.own_files), *file.command])
     evaluated = selection.reach(tokens_of(_WITHOUT_VALUE.sub(" ", text)), selection.standard_macros)
