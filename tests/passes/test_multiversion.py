@@ -12,7 +12,7 @@ from burnish.checker.witness import Rejected
 from burnish.ir.attributes import Attributes
 from burnish.ir.parser import parse_module
 from burnish.pass_manager import Benefit
-from burnish.passes.multiversion import Twin
+from burnish.passes.multiversion import Twin, _hand_over
 from burnish.passes.runner import _inlinable_into
 from tests.support.compile import c_to_ir, run_program, write
 
@@ -21,11 +21,18 @@ __attribute__((noinline)) void columns(int n, int m, float *a, float *c %s) {
   for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += a[k * m + j] * a[k]; c[j] = s; }
 }
 """
+_DEEP = """
+__attribute__((noinline)) void product(int n, float *a, float *c) {
+  for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++) c[i*n+j] += a[i*n+k] * a[k*n+j];
+}
+"""
 _MAIN = r"""
 #include <stdio.h>
-static float a[1600], c[40];
+static float a[1600], c[1600];
 __attribute__((constructor)) static void fill(int count) { for (int i = 0; i < 1600; i++) a[i] = 1.0f / (i + count); }
-int main(void) { for (int n = 0; n < 40; n += 3) { columns(n, n, a, c); printf("%a %a\n", c[0], c[n / 2]); } }
+int main(void) {
+  for (int n = 0; n < 40; n += 3) columns(n, n, a, c), product(n, a, c), printf("%a %a\n", c[0], c[n / 2]);
+}
 """
 
 
@@ -114,10 +121,12 @@ def test_a_function_that_cannot_pass_its_arguments_on_is_changed_in_place(tmp_pa
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86-64 code")
 def test_both_versions_give_clang_s_bits_beside_other_constructors(tmp_path):
-    source, outputs = write(tmp_path, "main.c", _KERNEL % "" + _MAIN), []
+    source, outputs = write(tmp_path, "main.c", _KERNEL % "" + _DEEP + _MAIN), []
     for flag in ("-fno-burnish", "-fburnish"):
         assert not api.cc(["-O2", "-g", flag, str(source), "-o", str(tmp_path / "main")]).faults
         outputs.append(run_program(tmp_path / "main").stdout)
+    image = (tmp_path / "main").read_bytes()
+    assert b"product.small" in image and b"columns.small" not in image
     assert outputs[0] and outputs[0] == outputs[1]
 
 
@@ -145,15 +154,15 @@ def test_a_twin_for_avx2_must_be_behind_the_flag():
 )
 def test_a_dispatch_may_promise_and_need_nothing_new(monkeypatch, sabotage):
     module = parse_module("define float @f(float %x) {\n  ret float %x\n}\n")
-    twin, honest = Twin.of(module.functions["f"], module.functions["f"], Benefit(needs_avx2=True)), Twin._write_call
+    twin = Twin.of(module.functions["f"], module.functions["f"], Benefit(needs_avx2=True))
     module.replace(twin.function)
 
-    def write_call(self, block):
-        honest(self, block)
+    def hand_over(block, callee):
+        _hand_over(block, callee)
         call = block.instructions[0]
         sabotage(call, twin.function)
         call.site = replace(call.site, result=block.function.result_attributes)
 
-    monkeypatch.setattr(Twin, "_write_call", write_call)
+    monkeypatch.setattr("burnish.passes.multiversion._hand_over", hand_over)
     with pytest.raises(Rejected, match=r"promises|attributes changed|not tested"):
         twin.call_from(module.functions["f"])

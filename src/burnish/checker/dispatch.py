@@ -71,6 +71,21 @@ def fixed_slots(function: Function) -> list[Instruction]:
     return [slot for slot in slots if all(isinstance(count, ConstInt) for count in slot.operands)]
 
 
+def require_hand_over(block: Block, twin: Function) -> None:
+    """The block only passes its function's arguments to the twin, and returns the result."""
+    target, call, last = block.function, block.instructions[0], block.terminator
+    require((twin.signature, twin.convention) == (target.signature, target.convention), "the twin does not fit")
+    require(block.instructions == [call, last] and last.opcode == "ret", "the twin's result is not returned")
+    require(last.operands in ([], [call]), "the twin's result is not returned")
+    require(call.opcode == "call" and call.operands == [twin.symbol, *target.arguments], "the call is wrong")
+    assert call.site
+    promises = (call.site.arguments, call.site.result, call.site.convention)
+    own = (tuple(each.attributes for each in target.arguments), target.result_attributes, target.convention)
+    is_plain = not call.site.function and not call.site.bundles and call.flags <= {"tail"}
+    is_inert = INERT_METADATA.issuperset(call.metadata) and is_bare(last)
+    require(promises == own and is_plain and is_inert, "the call promises something else")
+
+
 @dataclass(frozen=True)
 class Dispatch(Witness):
     rule = "dispatch"
@@ -94,7 +109,7 @@ class Dispatch(Witness):
         branch = self._check_test(source, target.entry.instructions[len(slots) :])
         for _ in range(len(target.blocks) - len(source.blocks) - 2):
             branch = self._check_test(source, branch.targets[0].instructions)
-        self._check_call(target, branch.targets[0])
+        require_hand_over(branch.targets[0], self.twin)
         self._check_features(source, branch.operands[0])
 
     def _check_test(self, source: Function, code: Sequence[Instruction]) -> Instruction:
@@ -104,19 +119,6 @@ class Dispatch(Witness):
         is_choice = branch.opcode == "br" and list(branch.targets[1:]) == [self.value_map.block(source.entry)]
         require(is_choice and is_instruction(branch.operands[0], "freeze"), "the test leads astray")
         return branch
-
-    def _check_call(self, target: Function, block: Block) -> None:
-        twin, call, last = self.twin, block.instructions[0], block.terminator
-        require((twin.signature, twin.convention) == (target.signature, target.convention), "the twin does not fit")
-        require(block.instructions == [call, last] and last.opcode == "ret", "the twin's result is not returned")
-        require(last.operands in ([], [call]), "the twin's result is not returned")
-        require(call.opcode == "call" and call.operands == [twin.symbol, *target.arguments], "the call is wrong")
-        assert call.site
-        promises = (call.site.arguments, call.site.result, call.site.convention)
-        own = (tuple(each.attributes for each in target.arguments), target.result_attributes, target.convention)
-        is_plain = not call.site.function and not call.site.bundles and call.flags <= {"tail"}
-        is_inert = INERT_METADATA.issuperset(call.metadata) and is_bare(last)
-        require(promises == own and is_plain and is_inert, "the call promises something else")
 
     def _check_features(self, source: Function, choice: Value) -> None:
         """Each conjunct of a frozen test is true or poison. The flag is never poison, but the others might be."""

@@ -3,6 +3,7 @@
     void f(int n, ...) { if (n >= 24 && has_avx2) return f.avx2(n, ...); /* clang's own code */ }
 
 Small sizes then pay one comparison, and not the new code's prologue, and a build without `-march` gets wide vectors.
+The test can change how LLVM allocates the registers of a deep nest, so there clang's own code moves to `f.small`.
 """
 
 import re
@@ -19,12 +20,15 @@ from burnish.checker.dispatch import (
     features_of,
     fixed_slots,
     may_have_twin,
+    require_hand_over,
 )
 from burnish.checker.witness import Step, check
 from burnish.ir.builder import Builder
+from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove
 from burnish.ir.model import Block, CallSite, Function, Instruction
-from burnish.ir.parser import parse_module
+from burnish.ir.parser import parse_function, parse_module
+from burnish.ir.printer import print_function
 from burnish.ir.types import I1, I64, PTR, VOID
 from burnish.ir.values import Symbol, Value
 from burnish.pass_manager import ArgumentBound, Benefit
@@ -34,6 +38,8 @@ from burnish.toolchain.reoptimise import RUNTIME_FOLDER
 _COMDAT = re.compile(r" ?\bcomdat\b(?:\([^)]*\))?")
 #: Only a short call would notice a jump.
 _FALLS_THROUGH = '!{!"branch_weights", i32 1, i32 4}'
+#: A call of a function with a nest so deep is long enough not to notice one.
+_DEEP = 3
 _DETECT = "burnish.detect_avx2"
 _CONSTRUCTORS = "llvm.global_ctors"
 #: The first that the C library leaves to programs.
@@ -59,11 +65,7 @@ class Twin:
         fits = (changed.signature, changed.convention) == (clangs.signature, clangs.convention)
         if benefit.is_unconditional or not fits or not may_have_twin(changed) or not may_have_twin(clangs):
             return None
-        twin, _ = changed.copy()
-        twin.name = f"{changed.name}.{'avx2' if benefit.needs_avx2 else 'large'}"
-        twin.keywords, twin.suffix = ("internal",), _COMDAT.sub("", changed.suffix)
-        twin.metadata = {kind: node for kind, node in changed.metadata.items() if kind in ("dbg", "prof")}
-        twin.attributes |= {"noinline": ""}
+        twin = _private_copy(changed, "avx2" if benefit.needs_avx2 else "large")
         if benefit.needs_avx2:
             twin.attributes |= {FEATURES: f'"{",".join(sorted({*features_of(changed), AVX2}))}"'}
         return None if twin.name in clangs.module.functions else Twin(twin, benefit)
@@ -79,6 +81,8 @@ class Twin:
     def call_from(self, clangs: Function) -> None:
         """Put the test in front of clang's function, in whose module the twin now is."""
         module = clangs.module
+        if any(loop.depth >= _DEEP for loop in CFG.of(clangs).loops):
+            clangs = _moved_aside(clangs)
         target, value_map = clangs.copy()
         target.attributes = target.attributes.without("memory")
         own, slots = target.entry, fixed_slots(target)
@@ -94,7 +98,7 @@ class Twin:
             self._choose(builder, builder.freeze(_all_hold(builder, [first])), rest, own)
             builder = _at_first_line(rest)
         self._choose(builder, self._test(builder), handing, own)
-        self._write_call(handing)
+        _hand_over(handing, self.function)
         check(clangs, [Step(target, Dispatch(value_map, module.functions[self.function.name]))])
         module.replace(target)
         if self.benefit.needs_avx2 and _DETECT not in module.functions:
@@ -119,13 +123,37 @@ class Twin:
             tests.append(builder.load(I1, Symbol(PTR, HAS_AVX2)))
         return builder.freeze(_joined(builder, "and", tests))
 
-    def _write_call(self, block: Block) -> None:
-        builder, caller = _at_first_line(block), block.function
-        attributes = tuple(each.attributes for each in caller.arguments)
-        site = CallSite(caller.signature, attributes, caller.result_attributes, convention=caller.convention)
-        operands: list[Value] = [self.function.symbol, *caller.arguments]
-        call = builder.insert(Instruction("call", caller.result_type, operands, flags=frozenset(["tail"]), site=site))
-        builder.ret(*([] if call.type is VOID else [call]))
+
+def _private_copy(function: Function, suffix: str) -> Function:
+    copy, _ = function.copy()
+    copy.name, copy.keywords, copy.suffix = f"{function.name}.{suffix}", ("internal",), _COMDAT.sub("", function.suffix)
+    copy.metadata = {kind: node for kind, node in function.metadata.items() if kind in ("dbg", "prof")}
+    copy.attributes |= {"noinline": ""}
+    return copy
+
+
+def _moved_aside(clangs: Function) -> Function:
+    """Give its body to a new function, and return what then only calls that one."""
+    module, small = clangs.module, _private_copy(clangs, "small")
+    if small.name in module.functions:
+        return clangs
+    # Only the body's own text has the order of each value's uses, on which code generation depends.
+    header, body = print_function(small).partition("\n")[0], print_function(clangs).partition("\n")[2]
+    module.replace(parse_function(module, f"{header}\n{body}"))
+    metadata = {kind: node for kind, node in clangs.metadata.items() if kind != "dbg"}
+    caller = replace(clangs, metadata=metadata, text=None, _blocks=[])
+    _hand_over(caller.add_block(), small)
+    require_hand_over(caller.entry, module.functions[small.name])
+    return caller
+
+
+def _hand_over(block: Block, callee: Function) -> None:
+    builder, caller = _at_first_line(block), block.function
+    attributes = tuple(each.attributes for each in caller.arguments)
+    site = CallSite(caller.signature, attributes, caller.result_attributes, convention=caller.convention)
+    operands: list[Value] = [callee.symbol, *caller.arguments]
+    call = builder.insert(Instruction("call", caller.result_type, operands, flags=frozenset(["tail"]), site=site))
+    builder.ret(*([] if call.type is VOID else [call]))
 
 
 def _at_first_line(block: Block) -> Builder:
