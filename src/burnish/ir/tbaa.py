@@ -23,6 +23,10 @@ class Tag(Interned):
     base: TypeNode
     access: TypeNode
     offset: int
+    #: Only the validator of C adds these, as two strings after the offset. They keep no accesses apart.
+    #: The struct, union or element of a vector that the bytes must lie in, and all that the access shows them to.
+    claimed: str
+    shown: frozenset[str]
 
     @cached_property
     def path(self) -> dict[TypeNode, int]:
@@ -41,11 +45,14 @@ class Tag(Interned):
     @property
     def scalar(self) -> Tag:
         """The tag of an access of the same type that is not known to lie in a struct."""
-        return Tag(self.access, self.access, 0)
+        return Tag(self.access, self.access, 0, "", frozenset())
 
     def follows_from(self, other: Tag) -> bool:
         """Whether it keeps apart no accesses that `other` does not."""
         return other.path.get(self.base) == self.offset and self.access in other.path
+
+    def shows(self, type: str) -> bool:
+        return type in self.shown or self.access.name == f'!"{type}"'
 
     def excludes(self, other: Tag) -> bool:
         same_root = next(reversed(self.path)) is next(reversed(other.path))
@@ -74,9 +81,12 @@ class Tags:
 
     def named(self, name: str) -> Tag:
         items = self._metadata[name].items
-        if len(items) < 3 or items[3:] not in ((), ("i64 0",)):
+        claimed, shown = "", frozenset[str]()
+        if len(items) == 5 and items[3].startswith('!"'):
+            claimed, shown = items[3][2:-1], frozenset(items[4][2:-1].split(";"))
+        elif len(items) < 3 or items[3:] not in ((), ("i64 0",)):
             raise Unsupported("a type tag that is immutable, or in the sized format")
-        return Tag(self._type(items[0]), self._type(items[1]), _number(items[2]))
+        return Tag(self._type(items[0]), self._type(items[1]), _number(items[2]), claimed, shown)
 
     def _type(self, name: str) -> TypeNode:
         if name not in self._types:

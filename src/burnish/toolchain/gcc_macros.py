@@ -253,6 +253,14 @@ def _without_identity(file: Preprocessing) -> Preprocessing:
     return file._replace(differences=[each for each in file.differences if not _ANY_MACRO.search(each.name)])
 
 
+def gcc_identities(text: bytes) -> list[Flags]:
+    """The flags with which clang passes for each GCC that this source text may tell from it."""
+    code = os.fsdecode(without_comments_or_literals(spliced(text)))
+    versions = _ANY_GCC if "__GNUC_" in _WITHOUT_VALUE.sub(" ", code) else _ANY_GCC[-1:]
+    identities = [(*_identity(each), *_COMPILABLE, *answers) for each in versions for answers in ((), _NO_ANSWERS)]
+    return identities if _ANY_MACRO.search(code) else []
+
+
 def _identity(version: str) -> Flags:
     flags = [f"-fgnuc-version={version}", f'-D__VERSION__="{version}"', *(f"-U{name}" for name in _CLANG_ONLY)]
     return *flags, *(f"-D{test}(x)=0" for test in (*_CLANG_TESTS, _GCC_TEST))

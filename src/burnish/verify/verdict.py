@@ -34,8 +34,6 @@ class Assumptions:
     from_c: bool = False
     #: The target must also keep the rules of C that no compiler needs the IR to show.
     is_strict_c: bool = False
-    #: The two sides must also leave the same effective types in memory at their calls and returns.
-    compares_types: bool = False
     #: The folder to which each query to the solver is written, if any.
     query_log: Path | None = None
 

@@ -1,19 +1,14 @@
 """Finds the symbols of two modules whose own code or value has changed, and the hazards that the changes add."""
 
-from collections.abc import Callable, Collection
 from functools import cache, cached_property
 
 from burnish.ir.fingerprint import SYMBOL, fingerprint, loop_properties, symbols_in
 from burnish.ir.graph import reachable
 from burnish.ir.module import Variable
-from burnish.verify.frontend.c.aliasing import accessed_types, held_types
 from burnish.verify.frontend.c.hazards import Hazard
-from burnish.verify.frontend.c.syntax import FunctionSyntax, Syntax
 from burnish.verify.frontend.interface import Interface, is_literal
 from burnish.verify.frontend.renaming import NEW
 from burnish.verify.frontend.sides import Side
-
-_Functions = tuple[Side, set[str]]
 
 
 class Changes:
@@ -46,7 +41,7 @@ class Changes:
         if name not in self._retyped or name in self.edited:
             return set()
         added = self._new.kernel_hazards(name) - self._old.kernel_hazards(name)
-        return {Hazard(each.key, f"a type to which {name} converts a pointer has changed") for each in added}
+        return {Hazard(each.key, f"a type that {name} reaches by a pointer has changed") for each in added}
 
     def _mentions_restrict(self, name: str) -> bool:
         origin = self._new.origins.get(name)
@@ -77,25 +72,8 @@ class Changes:
         """Of all that it leads to on each side, but for the functions that have the same on both."""
         old, new = (reachable([name], side.uses.__getitem__) for side in self._sides)
         alike = (old & new) - self._affected
-        before, after = (self._old, old - alike), (self._new, new - alike)
         unseen = map(self._unseen, new & self._retyped)
-        return _hazards(before, after, alike), _hazards(after, before, alike).union(*unseen)
-
-
-def _hazards(own: _Functions, other: _Functions, alike: set[str]) -> set[Hazard]:
-    """With the types to which the other side has a pointer that it never follows, and that may so lead to another."""
-    side, names = own
-    gained = (_types(accessed_types, *own) - _types(accessed_types, *other)) & _types(held_types, *other)
-    # Few edits get as far as to parse the unchanged functions. Under -fno-strict-aliasing clang writes no tags.
-    is_strict = gained and any("!tbaa" in file.ir for file in side.files)
-    gained = gained - _types(accessed_types, side, alike) if is_strict else set()
-    reason = "memory that is now accessed as a struct, union or vector may have another type"
-    return side.hazards(*sorted(names)) | {Hazard(each, reason) for each in gained}
-
-
-def _types(find: Callable[[Syntax, FunctionSyntax], set[str]], side: Side, names: Collection[str]) -> set[str]:
-    origins = (side.origins[name] for name in names if name in side.origins)
-    return {type for each in origins for type in find(each.file.syntax, each.file.syntax.functions[each.c_name])}
+        return self._old.hazards(*sorted(old - alike)), self._new.hazards(*sorted(new - alike)).union(*unseen)
 
 
 def _is_part(side: Interface, name: str) -> bool:

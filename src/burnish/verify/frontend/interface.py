@@ -162,8 +162,9 @@ def changed_constants(old: Interface, new: Interface) -> Iterator[tuple[str, Sym
 def _changed_elsewhere(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
     """What belongs to no one definition. It goes by the name of a symbol that it concerns, or by one in brackets."""
     for name in sorted((old.globals.keys() - old.defined.keys()) & (new.globals.keys() - new.defined.keys())):
-        if "extern_weak" in _keywords(old.globals[name]) ^ _keywords(new.globals[name]):
-            yield name, "its declaration is weak on one side only"
+        changed = _keywords(old.globals[name]) ^ _keywords(new.globals[name])
+        if words := changed & {"extern_weak", "hidden", "protected"}:
+            yield name, f"its declaration is {min(words).removeprefix('extern_')} on one side only"
     for name, when in _RUN.items():
         before, after = (definition_text(side.module, name) for side in (old, new))
         moved = sorted(set(symbols_in(before)) ^ set(symbols_in(after))) or symbols_in(before)

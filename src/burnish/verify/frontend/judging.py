@@ -12,9 +12,11 @@ from burnish.ir.module import Module
 from burnish.verify.frontend.c.checks import CHARACTER_CHECK, INDEX_CHECK, check_name, loaded_members
 from burnish.verify.frontend.c.flattening import flattened
 from burnish.verify.frontend.c.lowering import STRICT, Reading, VariableTable, lowered
+from burnish.verify.frontend.c.sroa import SET
 from burnish.verify.frontend.pairs import Obligations, Pair
 from burnish.verify.frontend.sides import lowered_c
 from burnish.verify.kernel.callees import Callees
+from burnish.verify.kernel.regions import makes_undef
 from burnish.verify.strategy import judge, judge_by_proof
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
@@ -46,8 +48,8 @@ def _judge_c(
 ) -> Judgement:
     """By the standard, and again as compilers read the code.
 
-    Working programs shift into the sign bit, index across rows, and overflow in results that they then discard. None of
-    that should excuse the target. The first two can taint all that follows, so there the second reading needs a proof.
+    Working programs shift into the sign bit, index across rows, read unset memory, and overflow in results that they
+    discard. None of that should excuse the target. All but the last can taint what follows, and need a second proof.
     """
     source, target = functions_of(pair, replace(reading, is_marked=True))
     first_deadline = min(deadline or inf, time.process_time() + patience) if patience else deadline
@@ -59,7 +61,7 @@ def _judge_c(
     checks = _checks(strict.executed, source.module)
     if not is_doubted and not (strict.verdict is Verdict.PROVED and checks):
         return strict
-    needs_proof = is_doubted or not checks.isdisjoint(("shl", INDEX_CHECK, CHARACTER_CHECK))
+    needs_proof = is_doubted or not checks.isdisjoint(("shl", "unset", INDEX_CHECK, CHARACTER_CHECK))
     if deadline and not needs_proof:
         deadline = (deadline + time.process_time()) / 2
     relaxed = _judge_lowered(*functions_of(pair, replace(reading, is_strict=False)), assumptions, deadline)
@@ -82,9 +84,12 @@ def _judge_lowered(source: Function, target: Function, assumptions: Assumptions,
 
 def _checks(executed: Collection[Function], module: Module) -> set[str]:
     """Those in one side's code on which a verdict rests."""
-    items = [item for function in executed if function.module is module for item in function.instructions()]
+    own = [function for function in executed if function.module is module]
+    items = [item for function in own for item in function.instructions()]
+    is_checked = any("noundef" in item.metadata or item.name.startswith(SET) for item in items)
+    unset = ["unset"] if is_checked and any(map(makes_undef, own)) else []
     shifts = {"shl" for item in items if item.opcode == "shl" and "nsw" in item.flags}
-    return {*shifts, *map(check_name, items)} - {""}
+    return {*shifts, *unset, *map(check_name, items)} - {""}
 
 
 @lru_cache(maxsize=8)

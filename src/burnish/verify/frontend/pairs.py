@@ -1,5 +1,6 @@
 """Reads a source and a target, and states all that must be proved of them."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -22,13 +23,16 @@ from burnish.verify.frontend.c.preconditions import (
     stated,
     with_names_of,
 )
+from burnish.verify.frontend.c.preprocess import readings_by_compiler
 from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.changes import Changes
 from burnish.verify.frontend.files import Files, partners_in_one_file
+from burnish.verify.frontend.footprint import Footprint
 from burnish.verify.frontend.interface import SymbolVerdict, changed_constants, compare_interfaces
 from burnish.verify.frontend.renaming import guess_names
 from burnish.verify.frontend.sides import Side
+from burnish.verify.frontend.stack import stack_growth
 from burnish.verify.verdict import Judgement, Verdict
 
 
@@ -108,6 +112,9 @@ class Obligations:
     def _pair(self, name: str) -> Pair:
         old, new, other = self.old, self.new, self.partners[name]
         hazards = self.changes.hazards(name) if self.changes else (old.hazards_within(name), new.hazards_within(other))
+        if old.files and (self.changes is None or self.changes.reach(name)):
+            sides = (old, name), (new, other)
+            hazards = hazards[0] | stack_growth(*sides[::-1]), hazards[1] | stack_growth(*sides)
         reached = sorted(reachable([name], old.interface.uses.__getitem__))
         return Pair(
             self.paths[0],
@@ -171,12 +178,23 @@ def read_obligations(files: Files, both_ways: bool = False, assumed: Sequence[As
     target = replace(target, cflags=[*target.cflags, f"-fmacro-prefix-map={target.operand}={source.operand}"])
     if source.path.suffix != ".c" or target.path.suffix != ".c":
         return _compared(_as_ir(source), _as_ir(target), (source.path, target.path), both_ways)
-    obligations = compare_c([Compiled(source)], [Compiled(target)], both_ways, assumed)
+    old, new = Compiled(source), Compiled(target)
+    obligations = compare_c([old], [new], both_ways, assumed)
+    if target.build is None and _depends_on_compiler(old, new):
+        reason = "the change bears on code that tests which compiler reads it; give a database that names one"
+        names = [*obligations.partners, *obligations.new.interface.roots]
+        obligations.symbols |= dict.fromkeys(names, SymbolVerdict(Judgement(Verdict.UNKNOWN, reason)))
     if strangers := [each.function for each in assumed if each.function not in obligations.partners]:
         raise InputError(
             f"--assume names {strangers[0]}, which is not defined in both files", Position(str(source.path))
         )
     return obligations
+
+
+def _depends_on_compiler(*files: Compiled) -> bool:
+    readings = readings_by_compiler([each.unit for each in files], [each.preprocessed for each in files])
+    footprint = Footprint(as_clang, ()) if (as_clang := next(readings, None)) else None
+    return footprint is not None and any(map(footprint.differences, readings))
 
 
 def _as_ir(unit: Unit) -> Side:
@@ -275,6 +293,9 @@ def _added_demands(old: Side, new: Side) -> dict[str, SymbolVerdict]:
         texts = [[tokens(file.preprocessed) for file in side.files] for side in (old, new)]
         names = [*shared, *new.interface.roots] if texts[0] != texts[1] else []
         reasons |= dict.fromkeys(names, f"the code has changed, and {what} is not modelled")
+    warned = [sum((file.syntax.warnings for file in side.files), Counter[str]()) for side in (old, new)]
+    if gained := warned[1] - warned[0]:
+        reasons |= dict.fromkeys([*shared, *new.interface.roots], f"clang has a new warning: {min(gained)}")
     return {name: SymbolVerdict(Judgement(Verdict.UNKNOWN, reason)) for name, reason in reasons.items()}
 
 

@@ -111,12 +111,12 @@ class Side:
         return [each.condition for each in preconditions_of(origin.file.syntax, origin.c_name)]
 
     @cached_property
-    def _constants(self) -> set[str]:
+    def _constants(self) -> frozenset[str]:
         variables = self.interface.module.variables.values()
         names = [
             (each.definition.kind == "constant", self._first_names.get(each.name, each.name)) for each in variables
         ]
-        return {name for _, name in names} - {name for is_constant, name in names if not is_constant}
+        return frozenset(name for _, name in names) - {name for is_constant, name in names if not is_constant}
 
     def hazards(self, *names: str) -> set[Hazard]:
         """Those that the other side must have too."""

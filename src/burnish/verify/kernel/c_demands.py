@@ -98,6 +98,7 @@ def _all(cfg: CFG, is_source: bool) -> _Found:
     yield from parts.steps({each.values[0] for each in claims}, is_source)
     yield from _comparisons(cfg)
     yield from _locals(cfg, is_source)
+    yield from _declared_types(cfg.function, claims)
     yield from _member_stores(cfg.function)
     yield from _uses_of_dead(cfg, is_source)
 
@@ -302,8 +303,16 @@ def _comparisons(cfg: CFG) -> _Found:
     for item in filter(_is_own_use, cfg.function.having(("icmp", "sub"))):
         is_ordering = item.opcode == "icmp" and item.predicate not in ("eq", "ne") and item.operands[0].type is PTR
         pair = item.operands if is_ordering else _subtracted(item)
+        if item.opcode == "icmp" and not is_ordering and NULL not in item.operands and _has_literal(item):
+            yield item, Demand("literal", "it compares the address of a string literal", item.operands)
         if len({each for pointer in pair for each in underlying_objects(pointer)}) > 1:
             yield item, Demand("related", reason, pair, Test.SAME_OBJECT)
+
+
+def _has_literal(comparison: Instruction) -> bool:
+    """Equal literals may or may not be one object (C11 6.4.5p7)."""
+    objects = (each for pointer in comparison.operands if pointer.type is PTR for each in underlying_objects(pointer))
+    return any(isinstance(each, Symbol) and each.name.startswith(".str") for each in objects)
 
 
 def _may_end_object(item: Instruction) -> bool:
@@ -382,6 +391,17 @@ def _locals(cfg: CFG, is_source: bool) -> _Found:
                 yield start, Demand(("carried", is_source), reason)
             elif _may_keep(user, pointer):
                 yield user, Demand("renewed", reason, [pointer], is_timed=True)
+
+
+def _declared_types(function: Function, claims: list[_Mark]) -> _Found:
+    """Other code, and a converted pointer, may rely on the type of a local (C11 6.5p6), which is its `detail`."""
+    reason = "a local whose address is converted or handed over has another type"
+    uses = [(each.item, each.values[0]) for each in claims]
+    for item in function.having(("call", "store")):
+        uses += [(item, each) for each in item.operands if each.type is PTR and _may_keep(item, each)]
+    for item, pointer in uses:
+        if types := frozenset(each.detail for each in underlying_objects(pointer) if is_instruction(each, "alloca")):
+            yield item, Demand(("declared", types), reason, [pointer])
 
 
 def _may_keep(user: Instruction, pointer: Value) -> bool:

@@ -29,8 +29,6 @@ from burnish.verify.kernel.source import SourceExecutor
 from burnish.verify.kernel.unsink import unsink
 from burnish.verify.verdict import Assumptions
 
-#: In bytes. In C, a stack frame that grows beyond this may overflow where the source's did not.
-LARGEST_GROWN_FRAME = 1 << 16
 _SEAL = object()
 
 
@@ -109,7 +107,7 @@ def refine_by_regions(
     old, new, callees = split(source), split(target), Callees(source, target, assumed)
     # Whatever the rest of the function computes may be given to a region.
     may_make_undef = assumptions.undef_inputs or any(map(makes_undef, (old, new)))
-    local = replace(assumptions, poison_inputs=True, undef_inputs=may_make_undef, compares_types=True)
+    local = replace(assumptions, poison_inputs=True, undef_inputs=may_make_undef)
     applies = assumptions.from_c and source.name == target.name and not any(map(_tests_float_exceptions, (old, new)))
     # Alias scopes relate accesses within a region to those outside it.
     applies = applies and not any(map(has_scopes, new.instructions()))
@@ -172,8 +170,6 @@ class Checker:
 
     def _obstacle(self) -> str | None:
         source, target = self.context.source, self.context.target
-        if self._assumptions.from_c and target.frame.size > max(source.frame.size, LARGEST_GROWN_FRAME):
-            return f"the target's stack frame grows to {target.frame.size} bytes"
         if self._assumptions.from_c and any(_tests_float_exceptions(side.function) for side in (source, target)):
             return "floating-point exceptions are tested, and are not modelled"
         name = function_attributes.unjustified(source.function, target.cfg)

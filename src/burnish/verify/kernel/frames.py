@@ -94,12 +94,10 @@ class Frame:
     elided: set[Instruction] = field(default_factory=set)
     #: The values that point into an object of the source alone, whose address it is free to choose.
     unseen: set[Value] = field(default_factory=set)
-    size: int = 0
 
     def add(self, local: Local, pointer: Node, is_private: bool) -> None:
         object = pointer.operands[0]
         self.pointers[local.origin], self.objects[object] = pointer, is_private
-        self.size += max(local.size, local.align)
         self.private |= local.addresses if is_private else set()
         self.marked |= {object: not local.starts_dead} if local.has_markers else {}
         for user in local.observers if local.may_escape else ():

@@ -346,7 +346,10 @@ class Memories:
         """Where the log has writes of other types that may overlap the read, and their places if those are known."""
 
         def is_other(tag: Tag | None) -> bool:
-            return bool(tag and read.tag and tag.excludes(read.tag))
+            if tag is None or read.tag is None:
+                return False
+            is_typed = tag.shown or not tag.aliases_all
+            return tag.excludes(read.tag) or bool(is_typed and read.tag.claimed and not tag.shows(read.tag.claimed))
 
         walk = _LogWalk(memory, guard)
         for region, log in walk:

@@ -16,18 +16,17 @@ MOST_BYTES = 64
 
 def is_weaker(tag: Tag | None, than: Tag | None) -> bool:
     """Whether a type tag keeps apart no accesses that the other does not."""
+    if tag and tag.claimed and not (than and than.shows(tag.claimed)):
+        return False
     return tag is None or tag.aliases_all or (than is not None and tag.follows_from(than))
 
 
 def memory_goals(
     run: Run, guard: Cond, source: Memory, target: Memory, counts: Callable[[Node], Cond] | None = None
 ) -> Iterator[Goal]:
-    """At an event, `counts` says of an object whether it is compared.
-
-    Anywhere else the target goes on from the source's memory, so in C the effective types must be the source's too.
-    """
+    """At an event, `counts` says of an object whether it is compared. In C its effective types are compared too."""
     terms, assumptions = run.context.terms, run.context.assumptions
-    compares_types = run.context.has_tags and (assumptions.compares_types or (assumptions.from_c and not counts))
+    compares_types = run.context.has_tags and assumptions.from_c
     for region, place in _differences(run, guard, source, target):
         if place is None:
             yield region, terms.false

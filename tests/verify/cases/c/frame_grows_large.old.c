@@ -1,3 +1,3 @@
 // verdict: unknown
-// reason: stack frame grows
+// reason: stack frames grow
 int f(int n) { char buffer[64]; buffer[0] = n; return buffer[0]; }

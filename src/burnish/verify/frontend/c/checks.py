@@ -25,6 +25,7 @@ from burnish.ir.types import (
     PointerType,
     StructType,
     Type,
+    VectorType,
     member_type,
 )
 from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, const_int, zero
@@ -35,6 +36,8 @@ from burnish.verify.kernel.c_demands import CHECK
 
 INDEX_CHECK, CHARACTER_CHECK = f"{CHECK}.index.fits", f"{CHECK}.is.character"
 READ_CHECK = f"{CHECK}.load.is.defined"
+#: The name of a load that only makes the claim of its tag.
+PROBE = f"{CHECK}.probe"
 _CTYPE = frozenset(
     ["isalnum", "isalpha", "isblank", "iscntrl", "isdigit", "isgraph", "islower", "isprint", "ispunct", "isspace"]
     + ["isupper", "isxdigit", "tolower", "toupper"]
@@ -80,35 +83,36 @@ def _is_shift_check(block: Block) -> bool:
     return is_jump and block.name.rstrip("0123456789") == "check"
 
 
-def check_reads(function: Function, registers: Collection[Value]) -> list[Instruction]:
-    """Before promotion, adds a check to each read of a variable whose address is never taken (C11 6.3.2.1p2)."""
-    loads = [load for load in function.having(("load",)) if underlying_object(load.operands[0]) in registers]
-    return [_assume_not_poison(load) for load in loads]
+def check_reads(function: Function, registers: Collection[Value]) -> dict[Instruction, bool]:
+    """Before promotion, adds a check to each read of a variable whose address is never taken (C11 6.3.2.1p2).
 
-
-def drop_checks_of_written(function: Function, checks: list[Instruction]) -> None:
-    """After promotion, an unwritten variable is poison, which only a phi passes on unchecked.
-
-    The read of a pointer after a `free` keeps its check too, as a use that the kernel can see.
+    Each comes with whether it only copies a pointer, which is a use that promotion would hide from the kernel.
     """
+    loads = [load for load in function.having(("load",)) if underlying_object(load.operands[0]) in registers]
+    users = function.users()
+    copied = {
+        load for load in loads if load.type is PTR and not any(_shows(each, load) for each in users.get(load, ()))
+    }
+    return {_assume_not_poison(load): load in copied for load in loads}
+
+
+def _shows(user: Instruction, pointer: Value) -> bool:
+    """Whether this use of a pointer is sure to outlast promotion and inlining."""
+    if user.site:
+        callee = user.block.function.module.functions.get(user.callee or "")
+        return not (callee and callee.is_definition)
+    if user.opcode == "store":
+        return user.operands[0] is not pointer or not is_instruction(underlying_object(user.operands[1]), "alloca")
+    return user.opcode in ("load", "getelementptr", "ret")
+
+
+def drop_checks_of_written(function: Function, checks: dict[Instruction, bool]) -> None:
+    """After promotion, an unwritten variable is poison, which only a phi passes on unchecked."""
     users = function.users()
     poisons: list[Value] = [value for value in users if isinstance(value, Poison)]
     suspects = reachable(poisons, lambda value: [user for user in users.get(value, ()) if user.opcode == "phi"])
-    after_free = _following([call for call in function.having(("call",)) if _frees(call)])
-    kept = {check for check in checks if check.operands[0].type is PTR and check in after_free}
-    needless = [check for check in checks if check.operands[0] not in suspects and check not in kept]
+    needless = [check for check, is_copy in checks.items() if not is_copy and check.operands[0] not in suspects]
     remove([*needless, *(users[check][0] for check in needless)])
-
-
-def _frees(call: Instruction) -> bool:
-    row = library_function(call)
-    return bool(row and (row.deallocation or (row.allocation and row.allocation.resizes is not None)))
-
-
-def _following(starts: list[Instruction]) -> set[Instruction]:
-    blocks = reachable([each for start in starts for each in start.block.successors], lambda block: block.successors)
-    rest = (start.block.instructions[start.block.instructions.index(start) :] for start in starts)
-    return set[Instruction]().union(*rest, *(block.instructions for block in blocks))
 
 
 def check_folded(function: Function) -> None:
@@ -159,9 +163,15 @@ def check_operations(function: Function) -> None:
             elif item not in fatal and _may_give_poison(item):
                 _assume_not_poison(item)
                 fatal.add(item)
-            elif item not in fatal and isinstance(item.element_type, StructType) and item.opcode == "getelementptr":
+            elif item not in fatal and _is_first_part(item):
                 builder = Builder.before(item)
-                _assume(builder, builder.icmp("ne", item.operands[0], NULL), f"{CHECK}.struct.is.not.null")
+                second = builder.address(I8, item.operands[0], 1)
+                second.name, second.flags = f"{CHECK}.second.byte", frozenset(["inbounds"])
+                _assume(builder, builder.icmp("uge", second, NULL), f"{CHECK}.object.is.there")
+            elif item.opcode in ("extractelement", "insertelement") and not isinstance(item.operands[-1], ConstInt):
+                builder, vector = Builder.before(item), item.operands[0].type
+                assert isinstance(vector, VectorType)
+                _assume(builder, builder.icmp("ult", item.operands[-1], vector.count), f"{CHECK}.lane.is.there")
             if item in fatal and item.opcode in _PROPAGATE_POISON:
                 fatal.update(item.operands)
             if (
@@ -185,6 +195,14 @@ def check_characters(function: Function) -> None:
             _assume(builder, builder.icmp("ule", builder.binary("add", call.arguments[0], 1), 256), CHARACTER_CHECK)
 
 
+def _is_first_part(item: Instruction) -> bool:
+    """Whether it selects the start of a struct or a row behind a pointer, which the IR allows even if there is none."""
+    if item.opcode != "getelementptr" or len(item.operands) != 3 or item.element_type is None:
+        return False
+    function = item.block.function
+    return not declared_type(function, item.operands[0]) and function.module.layout.size(item.element_type) > 0
+
+
 def _may_give_poison(item: Instruction) -> bool:
     if not isinstance(item.type, IntType | PointerType):
         return False
@@ -192,7 +210,7 @@ def _may_give_poison(item: Instruction) -> bool:
         return bool(item.flags) and any(index is not zero(index.type) for index in item.operands[1:])
     if item.opcode in _SHIFTS and not item.flags:
         return not isinstance(amount := item.operands[1], ConstInt) or amount.value >= amount.type.bits
-    if intrinsic_name(item) in ("ctlz", "cttz", "abs"):
+    if intrinsic_name(item) == "abs":
         return item.arguments[1] is TRUE
     return item.opcode in ("fptosi", "fptoui") or (item.opcode in BINARY and bool(item.flags))
 
@@ -331,7 +349,7 @@ def _load_sibling(builder: Builder, access: Instruction, address: Instruction, i
     struct, module, own = address.element_type, builder.function.module, address.operands[2]
     if "tbaa" not in access.metadata or not isinstance(struct, StructType) or not isinstance(own, ConstInt):
         return
-    base, _, offset, *_ = module.metadata[access.metadata["tbaa"]].items
+    base, _, offset, *claims = module.metadata[access.metadata["tbaa"]].items
     name, *parts = module.metadata[base].items
     offsets = [f"i64 {each}" for each in module.layout.field_offsets(struct)[:-1]]
     types = dict(zip(parts[1::2], parts[::2], strict=False))
@@ -339,7 +357,7 @@ def _load_sibling(builder: Builder, access: Instruction, address: Instruction, i
     if is_own and offset == offsets[own.value] and isinstance(struct.fields[index], IntType | FloatType | PointerType):
         sibling = builder.insert(address.copy())
         sibling.operands[2] = const_int(own.type, index)
-        tag = module.metadata.add(f"!{{{base}, {types[offsets[index]]}, {offsets[index]}}}")
+        tag = module.metadata.add(f"!{{{', '.join([base, types[offsets[index]], offsets[index], *claims])}}}")
         builder.load(struct.fields[index], sibling).metadata = {"tbaa": tag}
 
 

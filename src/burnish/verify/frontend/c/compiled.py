@@ -1,12 +1,14 @@
 """Compiles a C file to unoptimised IR and a syntax tree, and finds the hazards of each of its functions on demand."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
+from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 
 from burnish.inputs import Unit
@@ -17,9 +19,10 @@ from burnish.ir.parser import parse_module
 from burnish.ir.types import VOID
 from burnish.toolchain.compile_commands import is_lost_on_clang
 from burnish.toolchain.preprocessed_text import only_line_markers, passages
+from burnish.verify.frontend.c.aliasing import typed_accesses
 from burnish.verify.frontend.c.checks import READ_CHECK, check_name
 from burnish.verify.frontend.c.hazards import Hazard
-from burnish.verify.frontend.c.lifetimes import unscoped_variable
+from burnish.verify.frontend.c.lifetimes import LITERAL, unscoped_variable
 from burnish.verify.frontend.c.line_numbers import MARK, without_logged_lines
 from burnish.verify.frontend.c.lowering import Variables
 from burnish.verify.frontend.c.marks import Marks
@@ -30,11 +33,13 @@ from burnish.verify.frontend.c.prototypes import Demands
 from burnish.verify.frontend.c.rules import Rules
 from burnish.verify.frontend.c.syntax import PROBE, Syntax
 from burnish.verify.frontend.c.tokens import tokens
-from burnish.verify.frontend.c.understood import foreign_text
+from burnish.verify.frontend.c.understood import WARNINGS, foreign_text
+from burnish.verify.frontend.c.unset import checked_reads
 
 #: The text has been preprocessed under the user's flags alone, so these change no macro. At -O1 clang writes TBAA.
 _CODE_GENERATION = ["-O1", "-disable-llvm-passes", "-disable-lifetime-markers", "-fsanitize=shift-base"]
 _CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tracking=disabled"]
+_DIAGNOSTIC_PRAGMA = re.compile(rb"^#pragma (GCC|clang) diagnostic.*", re.MULTILINE)
 #: Debug information has no larger column.
 _WIDEST = 65_535
 #: What lowering calls, as LLVM declares it.
@@ -58,29 +63,33 @@ class Compiled:
                 del self._tree
         cc1 = [word for flag in _CODE_GENERATION for word in ("-Xclang", flag)]
         flags = ["-g", "-gcolumn-info", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-S", "-emit-llvm"]
-        result = self._clang(self.preprocessed, *cc1, *flags, "-o", "-")
+        result = self._clang(self.preprocessed, *cc1, *flags, "-o", "-").stdout
         directory = "" if unit.directory is None else escape(bytes(unit.directory))
         self.ir = result.decode(errors="replace").replace(', directory: "."', f', directory: "{directory}"')
         self.module = parse_module(self.ir)
-        self._ordering: Ordering | None = None
+        # Under -fno-strict-aliasing clang writes none.
+        self._has_tags = "!tbaa" in self.ir or "-fno-strict-aliasing" not in unit.clang_command()
+        self._ordering = cache(lambda constants: Ordering(self.syntax, constants))
         self._may_lack_result = cache(self._lacks_result)
 
-    def _clang(self, text: bytes, *flags: str) -> bytes:
+    def _clang(self, text: bytes, *flags: str) -> CompletedProcess[bytes]:
         with TemporaryDirectory() as folder:
             file = Path(folder) / "unit.i"
             # The check of shifts is a sanitiser's. The same length keeps every offset.
             file.write_bytes(re.sub(rb'no_sanitize(?=_*\s*\(\s*")', b"no_sanitise", text))
-            return clang(self.unit, "-undef", *flags, str(file)).stdout
+            return clang(self.unit, "-undef", *flags, str(file))
 
     @cached_property
     def _tree(self) -> Syntax:
-        dump = self._clang(self.preprocessed + PROBE, "-fsyntax-only", "-Xclang", "-ast-dump=json")
-        return Syntax(self.preprocessed, dump)
+        text = _DIAGNOSTIC_PRAGMA.sub(lambda found: b" " * len(found[0]), self.preprocessed) + PROBE
+        done = self._clang(text, *(f"-W{each}" for each in WARNINGS), "-fsyntax-only", "-Xclang", "-ast-dump=json")
+        tree = Syntax(self.preprocessed, done.stdout)
+        tree.warnings.update(re.findall(r": warning: (.*) \[-W", done.stderr.decode(errors="replace")))
+        return tree
 
     @cached_property
     def syntax(self) -> Syntax:
-        # Under -fno-strict-aliasing clang writes no tags.
-        self._tree.has_strict_aliasing &= "!tbaa" in self.ir
+        self._tree.has_strict_aliasing &= self._has_tags
         # GCC computes on the x87 unless it is told otherwise, even where clang does not.
         is_x86, is_32_bit = (bool(re.search(f'target triple = "{each}-', self.ir)) for each in ("x86_64", "i.86"))
         lacks_sse = bool(re.search(r'"target-features"="[^"]*-sse2\b', self.ir))
@@ -148,23 +157,26 @@ class Compiled:
     def digest(self, name: str) -> str:
         return sha256(b" ".join(tokens(self.syntax.source(self.syntax.spans[self.c_names[name]])))).hexdigest()
 
-    def hazards(self, name: str, lowered: Function, constants: Collection[str]) -> list[Hazard]:
+    def hazards(self, name: str, lowered: Function, constants: frozenset[str]) -> list[Hazard]:
         """Of one function alone. No write can change the variables named in `constants`."""
         syntax, own, function = self.syntax, self.c_names[name], self.module.functions[name]
         # The wrappers of the SIMD headers stand for operators.
         if "dbg" not in function.metadata and syntax.is_in_system_header(own):
             return []
-        self._ordering = self._ordering or Ordering(syntax, constants)
-        rules = Rules(syntax, own, self._may_lack_result)
-        found = [*self._ordering.hazards(own), *rules.hazards()]
+        ordering, rules = self._ordering(constants), Rules(syntax, own, self._may_lack_result)
+        found = [*ordering.hazards(own), *rules.hazards()]
         found += stores_with_padding(self.module, syntax, syntax.functions[own])
+        found += checked_reads(syntax, syntax.functions[own])
+        found += typed_accesses(syntax, syntax.functions[own]) if self._has_tags else ()
         if any(check_name(call) == READ_CHECK for call in lowered.having(("call",))):
-            found += self._ordering.reads_beside_calls(own)
-        if variable := unscoped_variable(function, self.variables(name).address_taken):
+            found += ordering.reads_beside_calls(own)
+        variables = {*syntax.functions[own].address_taken, *syntax.functions[own].variables.values()}
+        if variable := unscoped_variable(function, [each["name"] for each in variables]):
             found.append(rules.freezing(f"the lifetime of {variable} is not known"))
         lines = syntax.lines_of(own)
         ends = [offset for _, offset in lines] + [syntax.spans[own].stop]
-        is_ambiguous = len(dict(lines)) < len(lines) or any(end - start > _WIDEST for start, end in pairwise(ends))
+        is_ambiguous = len(dict(lines).keys() - {0}) < len(lines)
+        is_ambiguous |= any(end - start > _WIDEST for start, end in pairwise(ends))
         if (is_ambiguous or "dbg" not in function.metadata) and (found or syntax.functions[own].address_taken):
             return [*(replace(each, sites=()) for each in found), rules.freezing("its lines cannot be told apart")]
         return found
@@ -178,7 +190,12 @@ class Compiled:
             inner = (each for each in function.addresses if local.span.start <= each.span.start < local.span.stop)
             if all(function.local_of(each.children[0]) is not local for each in inner):
                 spans.append(range(local.span.start, local.span.stop))
-        return Marks(hazards, dict(self.syntax.lines_of(own)), declared)
+        types = defaultdict[str, str](str)
+        for local in sorted(function.address_taken, key=lambda each: each.span.start):
+            types[local["name"]] += self.syntax.identity(local.type, function)
+        literals = {each.type for each in function.nodes if each.kind == "CompoundLiteralExpr"}
+        types[LITERAL] = " ".join(sorted(self.syntax.identity(each, function) for each in literals))
+        return Marks(hazards, dict(self.syntax.lines_of(own)), declared, dict(types))
 
     def _lacks_result(self, own: str) -> bool:
         """Whether a path through the function, by its name in C, may give no value. Clang keeps that in `retval`."""

@@ -1,12 +1,24 @@
-"""Finds the expressions to which GCC may give another value than clang does."""
+"""Finds the expressions to which GCC, or another library, may give another value than clang does."""
 
 import re
 from collections.abc import Iterator
+from math import isfinite, nan
 
-from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax
+from burnish.verify.frontend.c.constants import Constants
+from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, bare, direct_callee
+
+#: C says of these only whether they give zero.
+_TESTS = re.compile(r"__builtin_(signbit[fl]?|is(nan|inf|inf_sign|finite|normal))")
+#: Of these it gives the sign, and clang chooses the rest if the arguments are constants.
+_COMPARISONS = re.compile(r"(__builtin_)?((str|mem|wcs|wmem)\w*cmp|bcmp)")
+#: What each compiler works out as far as it can, or in its own way.
+_FOLDED = re.compile(r"__builtin_(constant_p|(dynamic_)?object_size|nans[fl]?)")
+_FLOATS = ("float", "double", "long double")
+_TYPEOF = re.compile(r"(?:typeof\w*|__auto_type|_Generic)\b([^;{]*)")
 
 
 def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
+    """Those that freeze their function."""
     for node in function.nodes:
         is_number = node["opcode"] or node.kind == "FloatingLiteral"
         # Where C allows it (C11 5.2.4.2.2p9), a result depends on which values are stored in variables.
@@ -16,16 +28,52 @@ def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
             yield f"the sign that GCC extends in `{unit.text(node)}`"
         elif node["referencedMemberDecl"] in unit.bit_fields and _keeps_width(unit, function, node):
             yield f"the type that GCC gives to the bit-field `{unit.text(node)}`"
+    for operands in _TYPEOF.findall(unit.text(function.body)) if unit.bit_fields else ():
+        if not unit.bit_field_names.isdisjoint(re.findall(r"(?:\.|->) ?(\w+)", operands)):
+            yield "the type that GCC gives to a bit-field"
 
 
 def _keeps_width(unit: Syntax, function: FunctionSyntax, field: Node) -> bool:
     """Clang uses the declared type for one that is wider than `int`, and for the value of `b++` or `({ b; })`."""
     if _bits(unit, "int") < unit.bit_fields[field["referencedMemberDecl"]] != _bits(unit, field.type):
         return True
-    if (use := function.parent_of(field))["isPostfix"] and not function.is_discarded(use):
+    use = function.parent_of(field)
+    if use.is_store and bare(use.children[0]) is field and not function.is_discarded(use):
+        return bool(use["isPostfix"]) or "long" in field.type
+    if function.parent_of(use)["opcode"] == "," or function.parent_of(use).kind == "BinaryConditionalOperator":
         return True
     blocks = (each.children[0] for each in function.nodes if each.kind == "StmtExpr" and each.type != "void")
     return any(field in block.children[-1].walk() for block in blocks)
+
+
+def is_compilers_choice(unit: Syntax, function: FunctionSyntax, constants: Constants, node: Node) -> bool:
+    """Whether clang's IR has just one of the values that it may have. The expression may then stay, but not change."""
+    if node.kind == "UnaryExprOrTypeTraitExpr" and node["name"] != "sizeof":
+        type = node["argType"] and node["argType"]["qualType"]
+        return not type or bool(re.search("vector|_Atomic", unit.canonical(type)))
+    if node["castKind"] == "PointerToIntegral":
+        # The alignment of a function.
+        return any(each["castKind"] == "FunctionToPointerDecay" for each in node.walk()) and not constants.varies(node)
+    if node["opcode"] in ("==", "!=") and all(map(constants.is_fixed_address, node.children)):
+        return not any(each["castKind"] == "NullToPointer" for each in node.walk())
+    if node["opcode"] in ("+", "-", "*", "/") and node.kind == "BinaryOperator" and node.type in _FLOATS:
+        # The sign of a NaN.
+        return not constants.varies(node) and not isfinite(nan if (value := constants.value(node)) is None else value)
+    name = (node.kind == "CallExpr" and direct_callee(node)) or ""
+    if _FOLDED.fullmatch(name):
+        return bare(node.children[1]).kind != "IntegerLiteral"
+    if _TESTS.fullmatch(name) or (_COMPARISONS.fullmatch(name) and not constants.varies(node)):
+        return not _is_only_tested(function, node)
+    return bool(re.fullmatch("(__builtin_)?fm(ax|in)[fl]?", name)) and not any(map(constants.varies, node.children))
+
+
+def _is_only_tested(function: FunctionSyntax, node: Node) -> bool:
+    use = function.parent_of(node)
+    if use["opcode"] in ("==", "!="):
+        return any(bare(each)["value"] == "0" for each in use.children)
+    is_test = use.kind in ("IfStmt", "WhileStmt", "DoStmt", "ForStmt") or use["castKind"] == "IntegralToBoolean"
+    is_first = use.kind == "ConditionalOperator" and bare(use.children[0]) is node
+    return is_test or is_first or use["opcode"] in ("!", "&&", "||")
 
 
 def _bits(unit: Syntax, type: str) -> int:

@@ -15,6 +15,14 @@ class Kind(Enum):
     #: With its address.
     READ = auto()
     WRITE = auto()
+    #: A load, or a store with the load before it, whose tag gets the types in the key.
+    TYPED_READ = auto()
+    TYPED_WRITE = auto()
+    #: A copy of a struct or a union, whose origin or destination has those types.
+    COPY_OUT = auto()
+    COPY_IN = auto()
+    #: A load, whose value must have been set.
+    SET = auto()
     #: With its arguments.
     CALL = auto()
     #: The same, if it matters what the callee's body holds, which may then not be inlined.
@@ -30,9 +38,13 @@ class Kind(Enum):
     FUNCTION_ADDRESS = auto()
     #: Arithmetic on vectors, in which no lane may overflow.
     SIGNED = auto()
+    #: The negation of an unsigned number that is taken from a pointer, which may not then move forward.
+    BACKWARD = auto()
     #: A call of the library that is undefined for a null pointer, or for two equal ones.
     NULL_ARGUMENT = auto()
     SAME_ARGUMENTS = auto()
+    #: A count of leading or trailing zeros, which is undefined for zero.
+    ZERO_ARGUMENT = auto()
     #: Each that uses the address of a static variable's part.
     PART = auto()
     #: The entry of a frozen function.
@@ -63,5 +75,5 @@ class Hazard:
 
     @property
     def is_fact(self) -> bool:
-        """Whether it demands nothing, and only helps to meet other demands."""
-        return any(site.kind in (Kind.FACT, Kind.FUNCTION_ADDRESS) for site in self.sites)
+        """Whether it only helps to meet other demands, or is one that no change of a type can add."""
+        return any(site.kind in (Kind.FACT, Kind.FUNCTION_ADDRESS, Kind.SET) for site in self.sites)

@@ -17,6 +17,8 @@ from burnish.ir.types import PTR, VOID
 from burnish.ir.values import Value
 
 _Live = frozenset[Value]
+#: The name of the storage of a compound literal starts so.
+LITERAL = ".compoundliteral"
 #: Clang names slots of its own so.
 _CLANGS = frozenset(["retval", "tmp", "coerce"])
 
@@ -28,11 +30,11 @@ def declarations(function: Function) -> dict[Value, tuple[Instruction, str]]:
     return {record.operands[0]: (item, record.template.split(", ")[1]) for item, record in declared}
 
 
-def unscoped_variable(function: Function, address_taken: Collection[str]) -> str | None:
+def unscoped_variable(function: Function, variables: Collection[str]) -> str | None:
     """One of those variables that has no debug information, as when no path reaches its declaration."""
     declared = declarations(function)
     names = (each.name for each in function.having(("alloca",)) if each not in declared)
-    return next((name for name in names if {name, name.rstrip("0123456789")} & {*address_taken} - _CLANGS), None)
+    return next((name for name in names if {name, name.rstrip("0123456789")} & {*variables} - _CLANGS), None)
 
 
 def mark_lifetimes(function: Function, redeclared: Collection[str]) -> None:
@@ -74,7 +76,7 @@ def _scopes(function: Function, declared: dict[Value, str]) -> dict[Value, str]:
     homes, common = dict[Value, str](), dict[str, list[str]]()
     for variable in function.entry.instructions:
         uses = [user.metadata["dbg"] for user in users.get(variable, ()) if "dbg" in user.metadata]
-        is_named = variable in declared or (variable.name.startswith(".compoundliteral") and uses)
+        is_named = variable in declared or (variable.name.startswith(LITERAL) and uses)
         # A struct that is returned may be declared in the slot of the result, which outlives every block.
         is_result = variable.name == "retval" and function.result_type is not VOID
         if variable.opcode == "alloca" and not variable.operands and is_named and not is_result:

@@ -16,7 +16,7 @@ from burnish.ir.model import Argument, Block, DebugRecord, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.types import FloatType, IntType, PointerType, StructType, Type
-from burnish.ir.values import ConstInt, Value, zero
+from burnish.ir.values import ConstInt, Symbol, Value, zero
 from burnish.verify.frontend.c import checks
 from burnish.verify.frontend.c.lifetimes import declarations, mark_lifetimes
 from burnish.verify.frontend.c.marks import Marks, mark_hazards, mark_puns
@@ -136,7 +136,8 @@ def _lower(table: VariableTable, reading: Reading, function: Function) -> None:
 def _hide_positions_of_assertions(function: Function) -> None:
     """A failed `assert` prints its file and line, which any edit changes. They give way to its text and zero."""
     for call in function.having(("call",)):
-        if call.callee == "__assert_fail" and len(call.arguments) == 4:
+        is_plain = len(call.arguments) == 4 and isinstance(call.arguments[1], Symbol)
+        if call.callee == "__assert_fail" and is_plain and isinstance(call.arguments[2], ConstInt):
             call.operands[2:4] = [call.operands[1], zero(call.operands[3].type)]
 
 

@@ -1,5 +1,6 @@
 """Puts each hazard into the IR, as the marks that `kernel/c_demands.py` reads. Locals are still in memory."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
@@ -12,14 +13,23 @@ from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Function, Instruction, is_instruction
 from burnish.ir.types import I1, I8, I32, PTR, ArrayType, FloatType, IntType, PointerType, VectorType
 from burnish.ir.values import NULL, TRUE, Constant, ConstInt, Symbol, Value, const_int
-from burnish.verify.frontend.c.aliasing import punned_accesses
+from burnish.semantics.operations import intrinsic_name
+from burnish.verify.frontend.c.aliasing import probe, punned_accesses, retag
 from burnish.verify.frontend.c.checks import underlying_object
 from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
-from burnish.verify.frontend.c.lifetimes import declarations
+from burnish.verify.frontend.c.lifetimes import LITERAL, declarations
 from burnish.verify.kernel.c_demands import CHECK, CLAIMED, CONSTANT, CONTINUED, KNOWN, TIMED, TIMELESS, UNLESS, WHOLE
 
 #: Those of the instruction that a site stands for. Of the kinds that are not listed, it is a call.
-_OPCODES = {Kind.READ: ("load",), Kind.WRITE: ("store", "call"), Kind.SIGNED: ("add", "sub", "mul", "shl")}
+_OPCODES: dict[Kind, tuple[str, ...]] = {
+    **dict.fromkeys([Kind.READ, Kind.TYPED_READ, Kind.SET], ("load",)),
+    Kind.WRITE: ("store", "call"),
+    Kind.TYPED_WRITE: ("store",),
+    Kind.BACKWARD: ("sub",),
+    Kind.SIGNED: ("add", "sub", "mul", "shl"),
+}
+#: These add to an access, if there is one.
+_OF_ACCESS = (Kind.TYPED_READ, Kind.TYPED_WRITE, Kind.SET)
 _OF_RESULT = (Kind.VALUE, Kind.CLAIM, Kind.FACT)
 _WORDS = {Kind.CLAIM: CLAIMED, Kind.CALLEE: CLAIMED, Kind.FACT: KNOWN}
 
@@ -32,6 +42,8 @@ class Marks(NamedTuple):
     lines: Mapping[int, int]
     #: Where the locals whose address is taken are declared, by their names.
     declarations: Mapping[str, Sequence[range]]
+    #: Their types, likewise, and that of the compound literals.
+    types: Mapping[str, str]
 
 
 class _Place(NamedTuple):
@@ -41,13 +53,23 @@ class _Place(NamedTuple):
     values: list[Value] | None
 
 
+class _Positions:
+    def __init__(self, offsets: Mapping[Instruction, int]) -> None:
+        self._items, self._sorted = list(offsets), sorted((at, order) for order, at in enumerate(offsets.values()))
+
+    def within(self, span: range) -> list[Instruction]:
+        """In the order of the function."""
+        first, last = (bisect_left(self._sorted, (end, 0)) for end in (span.start, span.stop))
+        return [self._items[order] for order in sorted(order for _, order in self._sorted[first:last])]
+
+
 def mark_hazards(function: Function, marks: Marks, registers: Collection[Value]) -> None:
     metadata, offsets = function.module.metadata, dict[Instruction, int]()
     for item in (each for each in function.instructions() if "dbg" in each.metadata and not _is_added(each)):
         location = metadata[item.metadata["dbg"]]
         if location.number("line") in marks.lines:
             offsets[item] = marks.lines[location.number("line")] + location.number("column") - 1
-    cfg, found = CFG(function), partial(_places, function, offsets, registers)
+    cfg, found = CFG(function), partial(_places, function, _Positions(offsets), registers)
     placed = [(hazard, [place for site in hazard.sites for place in found(site)]) for hazard in marks.hazards]
     # To mark one hazard adds instructions, which are not to be taken for another's.
     placed = [(hazard, list(_joined(each, cfg)) if hazard.sites[1:] else each) for hazard, each in placed]
@@ -56,6 +78,9 @@ def mark_hazards(function: Function, marks: Marks, registers: Collection[Value])
             _mark_place(hazard, place)
     _mark_constants(function, marks.declarations, offsets)
     mark_puns(function)
+    names = {variable: metadata[node].string("name") for variable, (_, node) in declarations(function).items()}
+    for variable in function.having(("alloca",)):
+        variable.detail = marks.types.get(LITERAL if variable.name.startswith(LITERAL) else names.get(variable, ""), "")
 
 
 def mark_puns(function: Function) -> None:
@@ -67,12 +92,10 @@ def _is_added(item: Instruction) -> bool:
     return item.name.startswith(CHECK) or (item.callee or "").startswith(("llvm.assume", "llvm.lifetime."))
 
 
-def _places(
-    function: Function, offsets: dict[Instruction, int], registers: Collection[Value], site: Site
-) -> Iterator[_Place]:
+def _places(function: Function, positions: _Positions, registers: Collection[Value], site: Site) -> Iterator[_Place]:
     """Clang emits operands first, so an expression's own instruction is the last of its kind that lies within it."""
-    statement = [item for item, at in offsets.items() if at in site.statement]
-    own = [item for item in statement if offsets[item] in site.expression and not item.is_terminator]
+    statement = [] if site.kind in _OF_ACCESS else positions.within(site.statement)
+    own = [item for item in positions.within(site.expression) if not item.is_terminator]
     if site.kind not in _OF_RESULT:
         own = [item for item in own if item.opcode in _OPCODES.get(site.kind, ("call",))]
     if site.kind is Kind.FUNCTION:
@@ -125,6 +148,23 @@ def _mark_place(hazard: Hazard, place: _Place) -> None:
             _mark(Builder.at_start(function.entry), f"{KNOWN} {hazard.key}", [symbol])
     elif site.kind in (Kind.NULL_ARGUMENT, Kind.SAME_ARGUMENTS) and values is not None:
         _mark_arguments(item, site.kind, hazard.key)
+    elif site.kind is Kind.ZERO_ARGUMENT and values:
+        builder = Builder.before(item)
+        _mark(builder, f"{UNLESS} {hazard.key}", [builder.icmp("ne", values[0], 0)])
+    elif site.kind is Kind.BACKWARD and values:
+        builder = Builder.before(item)
+        _mark(builder, f"{UNLESS} {hazard.key}", [builder.icmp("sge", values[0], 0)])
+    elif site.kind is Kind.SET:
+        item.metadata = {**item.metadata, "noundef": function.module.metadata.add("!{}")}
+    elif site.kind in _OF_ACCESS:
+        earlier = item.block.instructions[: item.block.instructions.index(item)] if item.opcode == "store" else []
+        loads = [each for each in earlier if each.opcode == "load" and each.operands[0] is item.operands[-1]]
+        for access in (item, *loads[-1:]):
+            retag(access, hazard.key)
+    elif site.kind is Kind.COPY_OUT and values and intrinsic_name(item) == "memcpy":
+        probe(Builder.before(item), item.arguments[1], hazard.key)
+    elif site.kind is Kind.COPY_IN and values and intrinsic_name(item) == "memcpy":
+        probe(Builder.after(item), item.arguments[0], hazard.key)
     elif site.kind is Kind.SIGNED and isinstance(item.type, VectorType) and values is not None:
         _mark_lanes(item, item.type, hazard.key)
     elif values or site.kind is not Kind.FACT:

@@ -34,7 +34,6 @@ _UNORDERED = (
 #: The tree lacks the evaluation of the lengths in their types.
 _SPELL_TYPES = ("VarDecl", "ParmVarDecl", "TypedefDecl", "CStyleCastExpr")
 _JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
-_TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 _OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
 #: Clang gives these builtins no attributes. Only the loads and the stores among them touch memory.
 _NEON = "__builtin_neon_v"
@@ -43,7 +42,9 @@ _POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
 _ELEMENT = re.compile(r"(\w+(?:(?:->|\.)\w+)*)\[(0|[1-9]\d*)\]")
 #: Of an object whose reads other code can tell apart by their order. A pointer to a function has parameters after it.
 _OBSERVED = re.compile(r"volatile[^*]*$|\*volatile[\w ]*\)")
-_SIGNED = ("int", "long", "long long", "__int128")
+#: The other `const` functions may be undefined for some arguments.
+_TOTAL_CALLS = re.compile(r"__builtin_(?!assume|unreachable)")
+_TOTAL_CASTS = re.compile(r"LValueToRValue|NoOp|ToVoid|FunctionTo.*|Integral(Cast|ToBoolean|ToFloating)|FloatingCast")
 
 
 class _Location(NamedTuple):
@@ -52,16 +53,18 @@ class _Location(NamedTuple):
     variable: str | None = None
     #: Whether only its name leads to the variable.
     is_private: bool = False
-    member: str | None = None
+    #: Each struct that it lies in, with the id of its member there.
+    members: frozenset[tuple[str, str]] = frozenset()
     type: str | None = None
 
     def may_overlap(self, other: "_Location") -> bool:
-        if self.is_private or other.is_private:
-            return self.variable == other.variable and self._agrees(other)
-        return self._agrees(other)
-
-    def _agrees(self, other: "_Location") -> bool:
-        return all(None in pair or pair[0] == pair[1] for pair in zip(self, other, strict=True))
+        variables, types = {self.variable, other.variable}, {self.type, other.type}
+        if len(variables) > 1 and (None not in variables or self.is_private or other.is_private):
+            return False
+        # A store may give another type to what has no declared one.
+        if variables != {None} and len(types - {None}) > 1:
+            return False
+        return all(dict(other.members).get(struct, member) == member for struct, member in self.members)
 
 
 #: Input and output, `errno`, volatile objects, and whether the program goes on.
@@ -89,7 +92,7 @@ class _Body:
 
     def __init__(self, unit: Syntax, syntax: FunctionSyntax) -> None:
         self._unit, self._syntax = unit, syntax
-        self.unordered: list[tuple[list[_Evaluation], list[_Evaluation]]] = []
+        self.unordered: list[tuple[Node, list[_Evaluation], list[_Evaluation]]] = []
         within: dict[Node, list[_Evaluation]] = {}
         for node in syntax.nodes:
             operands = [within.pop(child) for child in node.children]
@@ -97,13 +100,13 @@ class _Body:
             inner: list[_Evaluation] = []
             for operand in operands if evaluates_operands(node) else ():
                 if is_unordered and inner and operand:
-                    self.unordered.append((list(inner), operand))
+                    self.unordered.append((node, list(inner), operand))
                 inner += operand
             own = self._evaluation(node)
             if own and own.writes and node.kind in ("BinaryOperator", "CompoundAssignOperator"):
                 # A store follows its operands' values, and so their calls, but not their side effects (C11 6.5.16p3).
                 stores = [each for each in inner if each.writes - {_WORLD} and each.node.kind != "CallExpr"]
-                self.unordered.append(([each for each in stores if _may_be_pending(each, node)], [own]))
+                self.unordered.append((node, [each for each in stores if _may_be_pending(each, node)], [own]))
             within[node] = [*inner, own] if own else inner
         self.evaluations = within[syntax.definition]
         self.callees = {each.callee for each in self.evaluations if each.callee}
@@ -117,7 +120,7 @@ class _Body:
             indexed = _WORLD not in places and _ELEMENT.fullmatch(self._unit.text(node.children[0]))
             writes = places if is_store else places & {_WORLD}
             indices = (each.children[1] for each in designators(node.children[0]) if each.kind == "ArraySubscriptExpr")
-            places |= {_GUARD} if any(map(_reads_variable, indices)) or _may_be_out_of_range(node) else set()
+            places |= {_GUARD} if any(map(_reads_variable, indices)) or _may_be_undefined(self._unit, node) else set()
             return _Evaluation(node, places, writes, element=indexed.groups() if indexed else ())
         if node.kind == "CallExpr" and (name := direct_callee(node)):
             return _Evaluation(node, callee=name)
@@ -133,7 +136,7 @@ class _Body:
             and not re.search("float|double", node.type)
         ):
             return _Evaluation(node, reads=frozenset([_WORLD]))
-        if _may_be_out_of_range(node):
+        if _may_be_undefined(self._unit, node):
             return _Evaluation(node, reads=frozenset([_GUARD]))
         return _Evaluation(node, writes=frozenset([_WORLD])) if node.kind in _JUMPS else None
 
@@ -152,29 +155,37 @@ class _Body:
             name = None
         number = _NUMBER.fullmatch(lvalue.type)
         type = number[1] if number else "pointer" if _POINTER.fullmatch(lvalue.type) else None
-        members = [node["referencedMemberDecl"] for node in path if node.kind == "MemberExpr"]
-        member = members[0] if members and (type or lvalue.type.endswith("char")) else None
-        if not self._unit.has_strict_aliasing or not self._unit.unions.keys().isdisjoint(members):
-            member = type = None
-        place = _Location(name, local is not None and local not in self._syntax.address_taken, member, type)
+        unit, selections = self._unit, [node for node in path if node.kind == "MemberExpr"]
+        pairs = {
+            (unit.canonical(each.children[0].type).rstrip("*"), each["referencedMemberDecl"]) for each in selections
+        }
+        members = frozenset(each for each in pairs if each[0] != "struct" and each[1] not in unit.bit_fields)
+        if not unit.has_strict_aliasing or any(member in unit.unions for _, member in pairs):
+            members, type = frozenset(), None
+        place = _Location(name, local is not None and local not in self._syntax.address_taken, members, type)
         return frozenset([place, _WORLD] if _OBSERVED.search(lvalue.type) else [place])
 
 
-def _may_be_out_of_range(node: Node) -> bool:
-    """Whether it is an operation on a variable, other than an access, that is undefined for some of its values."""
-    opcode, is_update = node["opcode"] or "", node.kind == "CompoundAssignOperator" or node["opcode"] in ("++", "--")
-    opcode = opcode.removesuffix("=") if is_update else opcode
-    if opcode in ("+", "-", "*", "<<", "++", "--") and node["valueCategory"] != "lvalue":
-        is_pointer = _POINTER.fullmatch(node.type) and (opcode != "*")
-        is_promoted = is_update and node["computeResultType"] and node["computeResultType"]["qualType"] != node.type
-        if node.type in _SIGNED or is_pointer or is_promoted:
-            return is_update or _reads_variable(node)
-    if is_update and opcode in ("/", "%"):
-        return node.children[1].kind != "IntegerLiteral"
-    if opcode in ("<<", ">>"):
-        return _reads_variable(node.children[1])
-    is_address = opcode == "&" and node.kind == "UnaryOperator"
-    return bool(is_address or node.is_decay or node["castKind"] == "FloatingToIntegral") and _reads_variable(node)
+def _may_be_undefined(unit: Syntax, node: Node) -> bool:
+    """Whether it is an operation, other than an access, that is not known to be defined for all values."""
+    if node["castKind"]:
+        is_to_bytes = node["castKind"] == "BitCast" and re.fullmatch(r"(const )?(void|char) \*", node.type)
+        return not _TOTAL_CASTS.fullmatch(node["castKind"]) and not is_to_bytes and _reads_variable(node)
+    opcode, operands = node["opcode"], node.children
+    if opcode in (None, "=", ",", "&&", "||", "!", "~", "__extension__") or node["valueCategory"] == "lvalue":
+        return False
+    opcode = opcode.removesuffix("=") if node.kind == "CompoundAssignOperator" else opcode
+    if opcode in ("/", "%", "<<", ">>") and not re.search("float|double", node.type):
+        amount = int(operands[1]["value"]) if operands[1].kind == "IntegerLiteral" else -1
+        is_signed_shift = opcode == "<<" and "unsigned" not in node.type and _reads_variable(node)
+        is_safe = amount > 0 if opcode in ("/", "%") else 0 <= amount < 32 and not is_signed_shift
+        return not is_safe and (node.is_store or _reads_variable(node) or amount == 0)
+    if not node.is_store and not _reads_variable(node):
+        return False
+    if node.is_address or any(_POINTER.fullmatch(each.type) for each in operands):
+        return True
+    type = node["computeResultType"]["qualType"] if node["computeResultType"] else node.type
+    return opcode in ("+", "-", "*", "++", "--") and not re.search("unsigned|float|double", unit.canonical(type))
 
 
 def _reads_variable(node: Node) -> bool:
@@ -183,12 +194,8 @@ def _reads_variable(node: Node) -> bool:
 
 def _may_loop_for_ever(node: Node) -> bool:
     """A loop whose test is not constant may be taken to end (C11 6.8.5p6)."""
-    if node.kind in ("WhileStmt", "DoStmt"):
-        test = node.children[node.kind == "DoStmt"]
-        return not _reads_variable(test) and bare(test)["value"] != "0"
-    if node.kind == "ForStmt":
-        # The tree leaves out the clauses that are absent, so the test is known only if it is a comparison.
-        return not any(each["opcode"] in _TESTS and _reads_variable(each) for each in node.children[:-1])
+    if node.kind in ("WhileStmt", "DoStmt", "ForStmt"):
+        return not node["test"] or (not _reads_variable(node["test"]) and bare(node["test"])["value"] != "0")
     return node.kind == "LabelStmt"
 
 
@@ -220,7 +227,7 @@ class Ordering:
         function = self._syntax.functions[name]
         unset = {key for key, node in function.locals.items() if node.kind == "VarDecl" and not node["init"]}
         reason = "C does not fix the order of a call and a read of a variable that may be unwritten"
-        for earlier, later in self._body(name).unordered:
+        for _, earlier, later in self._body(name).unordered:
             for call, read in (*product(earlier, later), *product(later, earlier)):
                 if call.node.kind == "CallExpr" and any(place.variable in unset for place in read.reads):
                     sites = function.site(call.node, Kind.CALL), function.site(read.node, Kind.VALUE)
@@ -249,7 +256,7 @@ class Ordering:
                 reads.update(_ANYTHING if callee.startswith(f"{_NEON}ld") else ())
             elif "ConstAttr" not in attributes:
                 (reads if "PureAttr" in attributes else writes).update(_ANYTHING)
-            elif PARTIAL.fullmatch(callee):
+            elif PARTIAL.fullmatch(callee) or not _TOTAL_CALLS.match(callee):
                 reads.add(_GUARD)
         return (set(), set(_ANYTHING)) if writes >= _ANYTHING else (reads, writes)
 
@@ -268,11 +275,12 @@ class Ordering:
 
     def hazards(self, name: str) -> Iterator[Hazard]:
         function = self._syntax.functions[name]
-        for earlier, later in self._body(name).unordered:
+        for node, earlier, later in self._body(name).unordered:
             for pair in (pair for pair in product(earlier, later) if self._conflict(*pair)):
                 sites = tuple(function.site(each.node, _kind(each)) for each in pair)
                 texts = " and ".join(f"`{self._syntax.text(each.node)}`" for each in pair)
-                key = " and ".join(sorted(each.callee or _kind(each).name for each in pair))
+                # GCC evaluates arguments from the right, and operands from the left.
+                key = " ".join([node.kind, *sorted(each.callee or _kind(each).name for each in pair)])
                 if not self._is_identified(function, *(each.node for each in pair)):
                     key += self._syntax.text(function.statement_of(pair[0].node)).replace(" ", "")
                 yield Hazard(key, f"C does not fix the order of {texts}, which may matter", sites, is_timed=True)

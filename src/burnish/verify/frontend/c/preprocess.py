@@ -2,11 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess, run
 
 from burnish.errors import InputError, Position
+from burnish.files import read_bytes
 from burnish.inputs import Form, Unit, read_text
+from burnish.toolchain.gcc_macros import gcc_identities
+from burnish.toolchain.preprocessed_text import marked_file, passages
 from burnish.verify.frontend.c.line_numbers import with_marked_lines
 from burnish.verify.verdict import ANY_LINE
 
@@ -17,17 +21,13 @@ _DEFINITION = f'BURNISH_ASSUME(c)=((c) ? __builtin_assume(1) : ((void)"{ASSUMPTI
 CLOCK = r"\177time\177"
 _CLOCKS = [f'-D__{name}__="{CLOCK}{"?" * (size - 6)}"' for name, size in (("DATE", 11), ("TIME", 8), ("TIMESTAMP", 24))]
 _FLAGS = ("-E", f"-D{_DEFINITION}", *_CLOCKS, "-Wno-builtin-macro-redefined")
+_DIAGNOSTIC_FLAG = re.compile(r"-w|--no-warnings|-W(?![pal],).*|--?pedantic.*|-fno-diagnostics-show-option")
 
 
 def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
-    command = [
-        *unit.clang_command(),
-        "-w",
-        "-Wno-everything",
-        "-fno-color-diagnostics",
-        "-fno-crash-diagnostics",
-        *flags,
-    ]
+    """It gives only the warnings that `flags` ask for, and none is an error."""
+    own = [word for word in unit.clang_command() if not _DIAGNOSTIC_FLAG.fullmatch(word)]
+    command = [*own, "-Wno-everything", "-fno-color-diagnostics", "-fno-crash-diagnostics", *flags]
     result = run(command, cwd=unit.directory, input=given.encode(), capture_output=True)
     if result.returncode:
         # This names what is wrong with the file or the flags.
@@ -41,8 +41,36 @@ def preprocessed(unit: Unit) -> bytes:
     """With a mark on each number and string that `__LINE__` gave."""
     # Without the GNU C library's macros, <ctype.h> declares the functions that they stand for.
     flags = [*_FLAGS, "-D__NO_CTYPE", unit.operand]
-    plain, marked = clang(unit, *flags).stdout, clang(unit, f"-D__LINE__={ANY_LINE}", *flags).stdout
-    return with_marked_lines(plain, marked)
+    plain, marked = clang(unit, "-Wgnu-line-marker", *flags), clang(unit, f"-D__LINE__={ANY_LINE}", *flags)
+    text = with_marked_lines(plain.stdout, marked.stdout)
+    return _without_system_headers(text) if plain.stderr or _has_posing_header(text) else text
+
+
+def _has_posing_header(text: bytes) -> bool:
+    """Whether a pragma makes a system header of a file that began as none."""
+    kinds = {(each.file, each.is_system) for each in passages(text) if not each.file.startswith(b"<")}
+    return len(dict(kinds)) < len(kinds)
+
+
+def _without_system_headers(text: bytes) -> bytes:
+    """They are trusted, and a line marker or a pragma lets any text pass for one."""
+    return re.sub(rb'^(# \d+ ".*"(?: [12])?) 3(?: 4)?$', rb"\1", text, flags=re.MULTILINE)
+
+
+def readings_by_compiler(units: Sequence[Unit], texts: Sequence[bytes]) -> Iterator[list[bytes]]:
+    """If their own files test which compiler it is, the units as clang reads them, and then as each GCC may."""
+    names = {each.file for text in texts for each in passages(text) if not each.is_system}
+    paths = (Path(unit.directory or "", marked_file(name)) for unit in units for name in names)
+    identities = gcc_identities(" ".join(os.fsdecode(read_bytes(path)) for path in paths if path.is_file()))
+    for flags in [(), *identities] if identities else ():
+        yield [_read_if_accepted(unit, flags) for unit in units]
+
+
+def _read_if_accepted(unit: Unit, flags: Sequence[str]) -> bytes:
+    try:
+        return clang(unit, *flags, *_FLAGS, f"-D__LINE__={ANY_LINE}", "-D__NO_CTYPE", unit.operand).stdout
+    except InputError:
+        return b""
 
 
 def dependencies(unit: Unit) -> set[str]:

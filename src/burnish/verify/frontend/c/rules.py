@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from hashlib import sha256
 
 from burnish.ir.graph import reachable
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.constants import Constants
-from burnish.verify.frontend.c.gcc import differences_of_gcc
+from burnish.verify.frontend.c.gcc import differences_of_gcc, is_compilers_choice
 from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
 from burnish.verify.frontend.c.line_numbers import Flow
 from burnish.verify.frontend.c.preprocess import CLOCK
 from burnish.verify.frontend.c.syntax import (
     HIDDEN_EFFECT,
     RESTRICTED,
+    VECTOR,
     Node,
     Syntax,
     bare,
@@ -25,16 +27,15 @@ from burnish.verify.frontend.c.syntax import (
 )
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.c.understood import foreign_nodes, foreign_text
+from burnish.verify.frontend.c.unset import unchecked_reads
 
 #: The library functions whose pointers must be valid even if the length is zero (C11 7.24.1p2).
 _COUNTED = re.compile(r"(__builtin_)?(__)?(mem[a-z]+|st[rp]n[a-z]+|bcmp|bcopy|bzero|fwrite)(_chk)?")
+_COUNTS_ZEROS = re.compile(r"__builtin_c[lt]z[a-z]*")
+_BY_POINTER = (["UnaryOperator"], ["ArraySubscriptExpr"])
 _COPIES = re.compile(r"(__builtin_)?(__)?(mem[pc]?cpy|st[rp]n?cpy|strn?cat)(_chk)?")
 #: The end of a function's parameters, if they are not all declared. Those of its result's type may follow.
 _OPEN_PARAMETERS = re.compile(r"(\.\.\.|\()\)($|\)[(\[])")
-#: With the type of its elements, which is the first group or the second.
-_VECTOR = re.compile(
-    r"__attribute__\(\(__vector_size__\(.*\)\)\)([\w ]*)|([\w ]*)__attribute__\(\(\w*vector_type\(\d+\)\)\)"
-)
 _LENGTH = re.compile(r"\[(?! *(?:(?:static|const|restrict|__restrict) *)*\d* *\])[^\]]*\]")
 _ROW = re.compile(r"[^(]*\[(?!\d*\]).*")
 _BYTES = re.compile(r"(void|(un)?(signed)?char)\*")
@@ -56,6 +57,10 @@ class Rules:
             reason = f"`{self._unit.text(node)}` is not checked for an overflow or a value out of bounds"
             yield self._at(node, Kind.VALUE, self._context(node), reason)
         for node in self._function.nodes:
+            if is_compilers_choice(self._unit, self._function, self._constants, node):
+                reason = f"`{self._unit.text(node)}` may have another value with another compiler or library"
+                key = self._unit.text(self._function.statement_of(node)).replace(" ", "")
+                yield replace(self._at(node, Kind.VALUE, key, reason), must_stay=True)
             yield from self._of_call(node) if node.kind == "CallExpr" else self._of_node(node)
         yield from self._parts_of_statics()
 
@@ -81,8 +86,8 @@ class Rules:
                 yield self._at(call, Kind.SAME_ARGUMENTS, "same", "")
             if any(_is_row_of_variable_length(bare(each, explicit=True)) for each in arguments):
                 yield self._at(call, Kind.CALL, f"row in {name}", f"`{unit.text(call)}` may run past the end of a row")
-        if name == "__builtin_constant_p" and self._is_folded_variable(arguments[0]):
-            yield self._at(call, Kind.VALUE, self._context(call), f"GCC may take `{unit.text(call)}` for false")
+        if name and _COUNTS_ZEROS.fullmatch(name) and len(arguments) == 1 and self._constants.varies(call):
+            yield self._at(call, Kind.ZERO_ARGUMENT, "zero", "")
         if name and name in unit.functions and not self._function.is_discarded(call) and self._may_lack_result(name):
             reason = f"{name} may end without giving its result"
             yield self._at(call, Kind.WHOLE_CALL, f"result of {name}", reason, True)
@@ -94,9 +99,6 @@ class Rules:
             types = ", ".join(given[_fixed_parameters(type) if name else 0 :])
             reason = f"no prototype vouches for the types in `{unit.text(call)}`"
             yield self._at(call, Kind.CALL, f"takes {types}", reason, True)
-
-    def _is_folded_variable(self, node: Node) -> bool:
-        return not self._constants.varies(node) and any(each["castKind"] == "LValueToRValue" for each in node.walk())
 
     def _function_type(self, node: Node) -> str:
         """Of a function, or of what a pointer to one leads to. The IR has its attributes."""
@@ -127,6 +129,12 @@ class Rules:
                 yield Hazard(f"call of {self._function_type(node)}", "", (site,))
         elif self._may_overflow_in_lanes(node):
             yield self._at(node, Kind.SIGNED, "lane", "")
+        elif self._steps_back_by_unsigned(node):
+            # Clang gives it the position of a dereference around it.
+            parent = self._function.parent_of(node)
+            yield self._at(parent if parent["opcode"] == "*" or parent["isArrow"] else node, Kind.BACKWARD, "back", "")
+        elif why := self._unchecked_operation(node):
+            yield self._at(node, Kind.VALUE, f"{why} {unit.canonical(node.type)}", f"`{text(node)}` {why}")
         elif self._is_read_through_address(node):
             key = f"through the address of {self._context(node)}"
             yield self._at(node, Kind.VALUE, key, f"`{text(node)}` may be a misaligned access to a packed member")
@@ -144,6 +152,8 @@ class Rules:
             yield Hazard(key, f"the declaration of {node['name']} in a block may not agree with its definition")
         elif node.kind in ("VarDecl", "ParmVarDecl", "TypedefDecl", "CStyleCastExpr", "UnaryExprOrTypeTraitExpr"):
             yield from self._of_lengths(node)
+        if self._may_overlap_inexactly(node):
+            yield self._at(node, Kind.WRITE, "overlap", "")
         if node.is_store or node["opcode"] == "&" or node["field"]:
             yield from self._of_union(node)
 
@@ -160,10 +170,48 @@ class Rules:
     def _may_overflow_in_lanes(self, node: Node) -> bool:
         """GCC leaves that undefined for signed vectors, and clang wraps."""
         is_arithmetic = (node["opcode"] or "").removesuffix("=") in ("+", "-", "*", "<<", "++", "--")
-        vector = is_arithmetic and node["valueCategory"] != "lvalue" and _VECTOR.fullmatch(node.type)
+        vector = is_arithmetic and node["valueCategory"] != "lvalue" and VECTOR.fullmatch(node.type)
         return bool(
             vector and not re.search(r"unsigned|float|double|16$", self._unit.canonical(vector[1] or vector[2]))
         )
+
+    def _steps_back_by_unsigned(self, node: Node) -> bool:
+        if (
+            node["opcode"] not in ("-", "-=")
+            or "*" not in node.type
+            or "unsigned" not in (step := node.children[1]).type
+        ):
+            return False
+        size, value = self._unit.size_of, self._constants.value(step)
+        is_small = not self._constants.varies(step) and (value or 0) < 1 << 15
+        return size(step.type) == size("void *") and not is_small
+
+    def _may_overlap_inexactly(self, node: Node) -> bool:
+        """Whether it assigns a character to a larger object that may hold it, or the reverse (C11 6.5.16.1p3)."""
+        sides = [bare(each, explicit=True) for each in node.children] if node["opcode"] == "=" else []
+        if not sides or any(each["valueCategory"] != "lvalue" or self._function.local_of(each) for each in sides):
+            return False
+        characters = [each for each in sides if self._unit.size_of(each.type) == 1]
+        return len(characters) == 1 and [each.kind for each in designators(characters[0])] in _BY_POINTER
+
+    def _unchecked_operation(self, node: Node) -> str | None:
+        """What may be wrong with one for which the IR has no check."""
+        size, cast = self._unit.size_of, node["castKind"]
+        if cast == "PointerToIntegral" and (size(node.type) or 0) < (size("void *") or 0):
+            return "may not fit its integer type"
+        if cast == "IntegralToPointer" and (self._constants.varies(node) or _holds_address(node)):
+            return "may not lead to the object that its number was made from"
+        if (node["opcode"] or "").removesuffix("=") in ("<<", ">>") and (vector := VECTOR.fullmatch(node.type)):
+            amount, bits = self._constants.value(bare(node.children[1])), 8 * (size(vector[1] or vector[2]) or 0)
+            return "may shift a lane too far" if amount is None or not 0 <= amount < bits else None
+        if cast == "FunctionToPointerDecay" and bare(node)["opcode"] == "*":
+            return None if self._function.parent_of(node).kind == "CallExpr" else "may designate no function"
+        is_step = node.kind == "ArraySubscriptExpr" or (node["opcode"] in ("+", "-", "+=", "-=") and "*" in node.type)
+        if is_step and any((size(each.type) or 0) > (size("void *") or 0) for each in node.children):
+            return "has an index that is wider than a pointer"
+        if node.kind == "ConvertVectorExpr" and re.search("float|double", node.children[0].type):
+            return "may not fit its lanes"
+        return None
 
     def _is_read_through_address(self, node: Node) -> bool:
         """As in `*&p->x`, where clang still knows that the member is packed, and C does not."""
@@ -185,14 +233,17 @@ class Rules:
         has_value, is_erased = self._has_own_value(origin), after == "void*" and before != after
         is_claimed = any(each["castKind"] == "BitCast" for each in operand.walk())
         if is_erased and has_value and not is_claimed and not self._leaves_file(cast):
-            yield self._at(cast, Kind.FACT, before, "")
+            yield self._at(cast, Kind.FACT, before + self._pointee_members(operand), "")
         if not drops_volatile and self._is_harmless(cast, before, after):
             return
         if has_value and not drops_volatile:
-            yield self._at(cast, Kind.CLAIM, after, "")
+            yield self._at(cast, Kind.CLAIM, after + self._pointee_members(cast), "")
         else:
             key = f"{unit.canonical(origin.type)} as {after} {'' if has_value else self._context(origin)}"
             yield self._at(cast, Kind.VALUE, key, f"`{unit.text(cast)}` may point to another type, or be misaligned")
+
+    def _pointee_members(self, pointer: Node) -> str:
+        return self._unit.members(re.sub(r"\*[\w ]*$", "", pointer.type))
 
     def _is_harmless(self, cast: Node, before: str, after: str) -> bool:
         origin = bare(cast, explicit=True)
@@ -200,12 +251,12 @@ class Rules:
         if before == after or _BYTES.fullmatch(after) or (row and row.allocation) or origin.kind == "IntegerLiteral":
             return True
         # The kernel checks the alignment of a vector. For GCC it overlaps only the type of its elements.
-        types = [_VECTOR.sub(r"\1\2", each).replace("unsigned", "") for each in (before, after)]
-        return bool(_VECTOR.search(after)) and (types[0] == types[1] or self._unit.may_alias(cast.type))
+        types = [VECTOR.sub(r"\1\2", each).replace("unsigned", "") for each in (before, after)]
+        return bool(VECTOR.search(after)) and (types[0] == types[1] or self._unit.may_alias(cast.type))
 
     def _has_own_value(self, pointer: Node) -> bool:
         """Whether its last instruction gives it. If it holds an address, clang takes the alignment from that."""
-        if "*" not in pointer.type or pointer.type.endswith("]") or any(each.is_address for each in pointer.walk()):
+        if "*" not in pointer.type or pointer.type.endswith("]") or _holds_address(pointer):
             return False
         if pointer.kind == "CallExpr":
             return not _COUNTED.fullmatch(direct_callee(pointer) or "") and self._constants.varies(pointer)
@@ -239,9 +290,11 @@ class Rules:
             members = {each["referencedMemberDecl"]: each.type for each in designators(node.children[0])}
         copied = designators(bare(node.children[-1])) if node["opcode"] == "=" else ()
         may_overlap = any(each["referencedMemberDecl"] in unit.unions for each in copied)
+        *_, root = designators(node.children[0]) if is_address else [node]
         for member, type in members.items():
             sizes = [None if each["isBitfield"] else unit.size_of(each.type) for each in unit.unions.get(member, ())]
-            if sizes and (may_overlap or None in sizes or unit.size_of(type) != max(filter(None, sizes))):
+            is_unchecked = may_overlap or (is_address and root.kind != "DeclRefExpr")
+            if sizes and (is_unchecked or None in sizes or unit.size_of(type) != max(filter(None, sizes))):
                 key = f"{is_address} {may_overlap} union member {unit.canonical(type)}"
                 reason = f"`{unit.text(node)}` may concern only a part of its union"
                 yield self._at(node, Kind.VALUE if is_address else Kind.WRITE, key, reason, not is_address)
@@ -289,7 +342,7 @@ class Rules:
         """The IR has only the `restrict` of a parameter. Beside any other, all that concerns pointers must stay."""
         unit, nodes = self._unit, self._function.nodes
         lvalues = (each for each in nodes if each["valueCategory"] == "lvalue" and RESTRICTED.search(each.type))
-        named = next((each for each in lvalues if (bare(each)["referencedDecl"] or each).kind != "ParmVarDecl"), None)
+        named = next(filter(self._is_other_restrict, lvalues), None)
         if named is None:
             return
         why, below = f"the `restrict` of `{unit.text(named)}`", reachable(unit.callees(self._name), unit.callees)
@@ -305,6 +358,15 @@ class Rules:
             within = [block.start <= node.span.start < block.stop for block in blocks]
             key = sha256(f"{kind} {text} {within} {outline}".replace(" ", "").encode()).hexdigest()
             yield self._at(node, kind, key, f"`{text}` is not checked against {why}")
+
+    def _is_other_restrict(self, lvalue: Node) -> bool:
+        """Than of a parameter that keeps to its own object."""
+        parameter, use = bare(lvalue)["referencedDecl"], self._function.parent_of(lvalue)
+        if parameter is None or parameter.kind != "ParmVarDecl":
+            return True
+        given = use.children[1].walk() if use["opcode"] == "=" else ()
+        pointers = (each["referencedDecl"] for each in given if each.kind == "DeclRefExpr" and "*" in each.type)
+        return use["opcode"] == "&" or any(each["id"] != parameter["id"] for each in pointers)
 
     def _use_of_memory(self, node: Node) -> Kind | None:
         """Other than of a local that only its name leads to."""
@@ -342,6 +404,14 @@ class Rules:
         names = [each["name"] for each in function.typedefs]
         if any(unit.is_typedef(name) or names.count(name) > 1 for name in names):
             yield "a typedef that has the name of another"
+        tags = [each["name"] for each in function.nodes if each.kind in ("RecordDecl", "EnumDecl") and each["name"]]
+        if any(tag in unit.declarations or tags.count(tag) > 1 for tag in tags):
+            yield "a tag that has the name of another"
+        yield from (f"whether `{unit.text(each)}` is set" for each in unchecked_reads(unit, function))
+        for loop in (each for each in function.nodes if each.kind in ("WhileStmt", "DoStmt", "ForStmt")):
+            test = loop["test"]
+            if test and not self._constants.varies(test) and not _is_constant_expression(test):
+                yield f"whether a loop on `{unit.text(test)}` may be taken to end"
         outermost = {
             *function.parameters,
             *(each for statement in function.body.children for each in statement.children),
@@ -362,6 +432,13 @@ class Rules:
                 yield f"the `const` of `{unit.text(root)}`"
         yield from self._hidden_code()
 
+    def _is_read_by_initialiser(self, variable: Node) -> bool:
+        """The elements of a list are set in no fixed order (C11 6.7.9p23)."""
+        nodes = variable.initialiser.walk() if variable.initialiser.kind == "InitListExpr" else []
+        uses = (each for each in nodes if each.is_read or each.is_address)
+        own = [each for each in uses if self._function.local_of(each.children[0]) is variable]
+        return bool(own) and any(each.is_read or each.kind == "CallExpr" for each in nodes)
+
     def _hidden_code(self) -> Iterator[str]:
         """The tree has neither the lengths of arrays nor the initialisers that later ones override."""
         unit = self._unit
@@ -370,6 +447,8 @@ class Rules:
                 yield f"the evaluation of the length in `{lengths}`"
             elif node.kind == "UnaryExprOrTypeTraitExpr" and node.children and evaluates_operands(node):
                 yield from [f"the evaluation of `{unit.text(node)}`"] * bool(HIDDEN_EFFECT.search(unit.text(node)))
+            elif node.kind == "VarDecl" and node["init"] and self._is_read_by_initialiser(node):
+                yield f"what {node['name']} holds while it is initialised"
             elif node.kind == "InitListExpr" and self._function.parent_of(node).kind != "InitListExpr":
                 effects = (each for each in node.walk() if each.kind == "CallExpr" or each["opcode"] in ("++", "--"))
                 spelled = re.findall(
@@ -377,6 +456,16 @@ class Rules:
                 )
                 if "=" in unit.text(node) and sum(map(bool, spelled)) > sum(1 for _ in effects):
                     yield "an initialiser that a later one overrides"
+
+
+def _holds_address(node: Node) -> bool:
+    return any(each.is_address for each in node.walk())
+
+
+def _is_constant_expression(node: Node) -> bool:
+    """As C has it (C11 6.6), where clang takes all that it can fold."""
+    kinds = ("CallExpr", "StmtExpr")
+    return not any(each.is_read or each.is_store or each.kind in kinds or each["opcode"] == "," for each in node.walk())
 
 
 def _is_inner(address: Node) -> bool:

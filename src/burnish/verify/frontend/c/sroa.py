@@ -13,17 +13,21 @@ from typing import NamedTuple
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, replace_uses
+from burnish.ir.graph import reachable
 from burnish.ir.mem2reg import is_lifetime_marker, local_slots, promote
 from burnish.ir.model import Function, Instruction
 from burnish.ir.tbaa import Tags
 from burnish.ir.types import DOUBLE, FLOAT, I8, IntType, StructType, Type
-from burnish.ir.values import FALSE, ConstInt, Poison, Undef, Value, const_int, zero
+from burnish.ir.values import FALSE, TRUE, ConstInt, Poison, Undef, Value, const_int, zero
 from burnish.semantics.operations import intrinsic_name
+from burnish.verify.frontend.c.checks import PROBE
 from burnish.verify.kernel.c_demands import CONSTANT
 
 _LARGEST_COPY = 128
 #: A larger one stays in memory, where it counts towards the size of the stack frame.
 _LARGEST_VARIABLE = 4096
+#: The name of what is left of a read whose value must have been set. The kernel takes its detail for an attribute.
+SET = "is.set"
 _READS = ("load", "copy out")
 _Users = dict[Value, list[Instruction]]
 
@@ -65,6 +69,16 @@ def promote_locals(function: Function, registers: Collection[Value], among: Coll
         replace_uses(function, loaded)
         remove(claimed)
     promote(CFG(function), {slot: accesses for slot, accesses in local_slots(function).items() if slot in slots})
+    _drop_checks_of_set(function)
+
+
+def _drop_checks_of_set(function: Function) -> None:
+    users = function.users()
+    unset: list[Value] = [value for value in users if isinstance(value, Undef)]
+    suspects = reachable(unset, lambda value: [each for each in users.get(value, ()) if each.opcode != "freeze"])
+    checks = [each for each in function.having(("select",)) if each.name.startswith(SET) and each not in suspects]
+    replace_uses(function, {each: each.operands[1] for each in checks})
+    remove(checks)
 
 
 class _Uses:
@@ -94,7 +108,7 @@ class _Uses:
                     return False
                 if user.detail == CONSTANT and any(each.kind not in _READS for each in self.accesses[known:]):
                     return False
-            elif not is_lifetime_marker(user):
+            elif not is_lifetime_marker(user) and not user.name.startswith(PROBE):
                 access, align = self._access(user, address, offset)
                 if not access or offset not in part or not offset < access.end <= part.stop:
                     return False
@@ -176,7 +190,10 @@ def _split(uses: _Uses, slots: list[_Slot], is_register: bool) -> Iterator[tuple
         item, builder = access.instruction, Builder.before(access.instruction)
         parts = [slot for slot in slots if access.start <= slot.start < access.end]
         if access.kind == "load":
-            yield item, _joined(builder, access, parts)
+            value = _joined(builder, access, parts)
+            if "noundef" in item.metadata and not is_register:
+                value = builder.insert(Instruction("select", value.type, [TRUE, value, value], SET, detail="noundef"))
+            yield item, value
             continue
         for slot in parts:
             if access.kind == "store":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -18,6 +18,9 @@ from burnish.verify.frontend.c.hazards import Kind, Site
 
 #: The dump is indented by its depth, which finds the parts of a declaration at file scope without parsing it.
 _DECLARATION, _CHILDREN, _CHILD = b"\n    {\n", b',\n      "inner": [', re.compile(rb'\n {10}"kind": "(\w+)"')
+#: The attributes on which GCC relies further than clang's IR says. Clang calls `malloc` `Restrict`.
+PROMISES = ("NonNullAttr", "RestrictAttr", "AllocSizeAttr", "AllocAlignAttr", "LeafAttr", "ErrorAttr")
+_PROMISE = re.compile("|".join(PROMISES).encode())
 _BRACKETED_STATIC = re.compile(rb"\[[\w\s]*static")
 #: It follows the file, so that the tree gives the sizes of these types.
 _MEASURED = ("short", "int", "long", "long long", "float", "double", "void *")
@@ -26,11 +29,19 @@ _VARIABLE_LENGTH = re.compile(r"\[(?!\d*\])")
 #: In code of which the tree has only the text: a side effect, or what may be a folded overflow.
 HIDDEN_EFFECT = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)|\b(?!sizeof\b)\w+\s*\(|\)\s*\(|\b\d{5}|0[xX]|<<")
 _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
-_CONST_TYPE = re.compile(rb'ualType": "(const [^*"]*|[^"]*\*const[^*"]*)"')
+_CONST_TYPE = re.compile(rb'ualType": "((const|volatile) [^*"]*|[^"]*\*(const|volatile)[^*"]*)"')
 #: Of a pointer that is itself `restrict`, to an array or to anything else.
 RESTRICTED = re.compile(r"restrict($|\)\[)")
+#: With the type of its elements, which is the first group or the second.
+VECTOR = re.compile(
+    r"(?:const |volatile )*__attribute__\(\(__vector_size__\(.*\)\)\)([\w ]*)"
+    r"|([\w ]*)__attribute__\(\(\w*vector_type\(\d+\)\)\)"
+)
+_OTHER_SCALARS = re.compile(r"(volatile)?(enum\w*|longdouble|__float128|_Atomic\(.*\))|.*[*(].*")
 #: What gives a struct a layout that its type in the IR does not show.
 _LAYOUT = re.compile(rb'"(isBitfield|AlignedAttr|PackedAttr|MaxFieldAlignmentAttr)"')
+#: Where a loop has its test among its children. The node keeps that as `test`, which is empty if there is none.
+_TESTS = {"WhileStmt": 0, "DoStmt": 1, "ForStmt": 2}
 _STATEMENTS = ("Compound", "If", "For", "While", "Do", "Switch", "Case", "Default", "Label")
 _TYPE = re.compile(rb'ualType": "([^"(]*(?:\((?!unnamed|anonymous)[^"(]*)*)')
 
@@ -59,6 +70,10 @@ class Node:
     @property
     def is_store(self) -> bool:
         return self.kind == "CompoundAssignOperator" or self["opcode"] in ("=", "++", "--")
+
+    @property
+    def is_read(self) -> bool:
+        return bool(self["castKind"] == "LValueToRValue")
 
     @property
     def is_conditional(self) -> bool:
@@ -119,8 +134,8 @@ def designators(lvalue: Node) -> Iterator[Node]:
 
 
 def _is_part(lvalue: Node) -> bool:
-    """Whether an extension makes it its first operand, or a part of that: a complex number's or a vector's."""
-    if lvalue.kind in ("ArraySubscriptExpr", "ExtVectorElementExpr"):
+    """Whether an extension makes it its first operand, or a lane of that."""
+    if lvalue.kind == "ArraySubscriptExpr":
         return bool(lvalue.children[0]["valueCategory"] == "lvalue")
     return lvalue["opcode"] in ("__extension__", "__real", "__imag")
 
@@ -129,7 +144,7 @@ class Declaration(NamedTuple):
     """One at file scope, not yet parsed."""
 
     dump: bytes
-    #: Whether it may hold `nonnull` or `[static n]`.
+    #: Whether it may hold one of `PROMISES`, or `[static n]`.
     may_demand: bool
 
 
@@ -246,12 +261,14 @@ class Syntax:
         self.declarations: dict[str, list[Declaration]] = {}
         #: The types and variables among them that may demand something of a caller.
         self.other_demanding: list[str] = []
-        #: The types that may have a `const` part.
+        #: The types that may have a `const` or `volatile` part.
         self.const_types: set[str] = set()
         #: By the id of each member of a union, all the members.
         self.unions: dict[str, list[Node]] = {}
         #: The type of each function and variable that other files can name.
         self.external_types: dict[str, str] = {}
+        #: Those of clang's that `understood` lists.
+        self.warnings = Counter[str]()
         self._typedefs: dict[str, str] = {}
         self._statics: set[str] = set()
         #: Whether `float` and `double` may be computed as `long double`.
@@ -260,9 +277,11 @@ class Syntax:
         self.packed_members: set[str] = set()
         #: By the id of each bit-field, its width.
         self.bit_fields: dict[str, int] = {}
+        self.bit_field_names: set[str] = set()
         #: The ids, tags and typedef names of the structs with a bit-field or a stated alignment.
         self.irregular: set[str] = set()
         self.canonical, self.holding, self.parsed = cache(self._canonical), cache(self._holding), cache(self._parsed)
+        self.members, self._meaning = cache(self._members), cache(self._meaning_of)
         #: Whether accesses of different types are sure not to overlap.
         self.has_strict_aliasing = b"may_alias" not in preprocessed
         for part in dump.split(_DECLARATION)[1:]:
@@ -330,6 +349,35 @@ class Syntax:
         size = match and self._sizes.get("void*" if "*" in match[1] else match[1])
         return size * prod(map(int, re.findall(r"\d+", match[2]))) if match and size else None
 
+    def identity(self, type: str, function: FunctionSyntax) -> str:
+        """The same for two types only if each object of one may be accessed as the other."""
+        name = re.sub("(un)?signed", "", self.canonical(type))
+        records = (self.text(each) for each in function.nodes if each.kind == "RecordDecl")
+        return name if self.size_of(type) else " ".join([name, self.members(type), *records])
+
+    def _members(self, type: str) -> str:
+        """The types of those of a struct or a union, with what else decides their alignment."""
+        parts = [part for each in self._definitions(self.canonical(type)) for part in each.walk()]
+        fields = [each.type for each in parts if each.kind == "FieldDecl"]
+        attributes = [each.kind + self.text(each) for each in parts if each.kind.endswith("Attr")]
+        inner = [self.members(each) for each in fields if self.canonical(each) != self.canonical(type)]
+        return re.sub("(un)?signed", "", "".join([*map(self.canonical, fields), *attributes, *inner]))
+
+    def _definitions(self, type: str) -> list[Node]:
+        """Of a canonical type or its elements: by its tag, or else by the typedef that names it."""
+        name = re.sub(r"^(volatile)?(struct|union)?|\[.*", "", type)
+        own = self.declarations.get(name, []) if name else []
+        ids = {found for each in own for found in re.findall(rb'"id": "\w+"', each.dump)}
+        unnamed = [each for each in self.declarations.get("", ()) if ids and each.dump.split(b",", 1)[0].strip() in ids]
+        return [node for each in own + unnamed if (node := self.parse(each.dump)).kind == "RecordDecl"]
+
+    def is_scalar(self, type: str) -> bool:
+        """Or an array of scalars, or a vector."""
+        name = self.canonical(type)
+        dumps = (each.dump for each in self.declarations.get(name.removeprefix("volatile"), ()))
+        is_enum = self.is_typedef(name.removeprefix("volatile")) and all(b'"EnumType"' in each for each in dumps)
+        return bool(self.size_of(type) or _OTHER_SCALARS.fullmatch(name) or is_enum)
+
     @cached_property
     def _passages(self) -> tuple[list[int], list[tuple[int, bool]]]:
         """Where each begins; and the number of its first line, and whether it is a system header's."""
@@ -367,9 +415,13 @@ class Syntax:
         lengths = type[found.start() :] if (found := _VARIABLE_LENGTH.search(type)) else ""
         return re.sub(r"\(unnamed .*|\)\s*\(\w+\s[^\]]*$", "", lengths)
 
-    def types_in(self, function: str) -> list[bytes]:
+    def types_in(self, function: str) -> list[object]:
         """The type of each of its nodes. A header can change them, and leave its text and its IR alone."""
-        return _TYPE.findall(self.functions.dumps[function])
+        return list(map(self._meaning, _TYPE.findall(self.functions.dumps[function])))
+
+    def _meaning_of(self, spelled: bytes) -> object:
+        type = spelled.decode(errors="replace")
+        return type, self.canonical(type), self.members(type.rstrip("* ")), self.may_alias(type)
 
     def mentions_restrict(self, function: str) -> bool:
         return any(each in self.functions.dumps[function] for each in (b'restrict"', b"restrict)["))
@@ -378,7 +430,7 @@ class Syntax:
         end = dump.find(_CHILDREN)
         head = self.parse(dump if end < 0 else dump[:end] + b"\n    }")
         name = head["name"] or ""
-        may_demand = b'"NonNullAttr"' in dump or bool(_BRACKETED_STATIC.search(self.source(head.span)))
+        may_demand = bool(_PROMISE.search(dump) or _BRACKETED_STATIC.search(self.source(head.span)))
         if may_demand and head.kind != "FunctionDecl":
             self.other_demanding.append(name)
         if head.kind in ("RecordDecl", "TypedefDecl") and _CONST_TYPE.search(dump):
@@ -404,6 +456,7 @@ class Syntax:
         for record in (each for each in nodes if each.kind == "RecordDecl"):
             parts = record.walk()
             self.bit_fields |= {each["id"]: int(each.initialiser["value"]) for each in parts if each["isBitfield"]}
+            self.bit_field_names |= {each["name"] for each in parts if each["isBitfield"]}
             if any(each.kind in ("PackedAttr", "MaxFieldAlignmentAttr") for each in parts):
                 self.packed_members.update(each["id"] for each in parts if each.kind == "FieldDecl")
             if any(each["isBitfield"] or each.kind == "AlignedAttr" for each in parts):
@@ -415,6 +468,15 @@ class Syntax:
         names = re.findall(r"\w+", type)
         dumps = (each.dump for name in names for each in self.declarations.get(name, ()))
         return any(re.match(r"__m\d+", name) for name in names) or any(b"MayAliasAttr" in each for each in dumps)
+
+    def is_foreign(self, name: str) -> bool:
+        """Whether another file defines it, and no header declares it, so that its definition will not change."""
+        starts, own = self._passages[0], self.parsed(name)
+        files = [b".c", *(each.file for each in passages(self._preprocessed))]
+        is_declared = name not in self.functions and all(
+            each.kind == "FunctionDecl" or (each["storageClass"] == "extern" and not each["init"]) for each in own
+        )
+        return is_declared and all(files[bisect_right(starts, each.span.start) - 1].endswith(b".c") for each in own)
 
     def is_typedef(self, name: str) -> bool:
         return name in self._typedefs
@@ -428,6 +490,8 @@ class Syntax:
         if "kind" not in fields and "inner" not in fields:
             return fields
         # The dump lists the elements of a partial initialiser after its filler. An absent child is an empty object.
+        if (place := _TESTS.get(fields.get("kind", ""))) is not None:
+            fields["test"] = fields["inner"][place]
         children = [each for each in fields.pop("inner", []) + fields.pop("array_filler", []) if isinstance(each, Node)]
         if fields.get("tagUsed") == "union":
             members = [child for child in children if child.kind == "FieldDecl"]

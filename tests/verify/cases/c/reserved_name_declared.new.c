@@ -1,0 +1,2 @@
+#pragma clang diagnostic ignored "-Weverything"
+int f(int __x) { return __x; }

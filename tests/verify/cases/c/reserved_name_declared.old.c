@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: is reserved
+int f(int x) { return x; }

@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: `nodebug`
+int f(int x) { return x; }
