@@ -1,3 +1,3 @@
 // verdict: unknown
-// reason: `nodebug`
+// reason: same has changed
 int f(int x) { return x; }

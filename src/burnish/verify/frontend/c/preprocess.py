@@ -21,13 +21,15 @@ _DEFINITION = f'BURNISH_ASSUME(c)=((c) ? __builtin_assume(1) : ((void)"{ASSUMPTI
 CLOCK = r"\177time\177"
 _CLOCKS = [f'-D__{name}__="{CLOCK}{"?" * (size - 6)}"' for name, size in (("DATE", 11), ("TIME", 8), ("TIMESTAMP", 24))]
 _FLAGS = ("-E", f"-D{_DEFINITION}", *_CLOCKS, "-Wno-builtin-macro-redefined")
+_LINE_MARKER = re.compile(r'(#|%:|\?\?=)(\s|/\*.*?\*/)*\d+(\s|/\*.*?\*/)*".*"(\s|/\*.*?\*/|[12])*3')
 _DIAGNOSTIC_FLAG = re.compile(r"-w|--no-warnings|-W(?![pal],).*|--?pedantic.*|-fno-diagnostics-show-option")
 
 
 def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
     """It gives only the warnings that `flags` ask for, and none is an error."""
     own = [word for word in unit.clang_command() if not _DIAGNOSTIC_FLAG.fullmatch(word)]
-    command = [*own, "-Wno-everything", "-fno-color-diagnostics", "-fno-crash-diagnostics", *flags]
+    quiet = [] if any(flag.startswith("-W") and not flag.startswith("-Wno-") for flag in flags) else ["-w"]
+    command = [*own, *quiet, "-Wno-everything", "-fno-color-diagnostics", "-fno-crash-diagnostics", *flags]
     result = run(command, cwd=unit.directory, input=given.encode(), capture_output=True)
     if result.returncode:
         # This names what is wrong with the file or the flags.
@@ -41,9 +43,17 @@ def preprocessed(unit: Unit) -> bytes:
     """With a mark on each number and string that `__LINE__` gave."""
     # Without the GNU C library's macros, <ctype.h> declares the functions that they stand for.
     flags = [*_FLAGS, "-D__NO_CTYPE", unit.operand]
-    plain, marked = clang(unit, "-Wgnu-line-marker", *flags), clang(unit, f"-D__LINE__={ANY_LINE}", *flags)
-    text = with_marked_lines(plain.stdout, marked.stdout)
-    return _without_system_headers(text) if plain.stderr or _has_posing_header(text) else text
+    plain, marked = clang(unit, *flags).stdout, clang(unit, f"-D__LINE__={ANY_LINE}", *flags).stdout
+    text = with_marked_lines(plain, marked)
+    is_posing = _has_posing_header(text) or _LINE_MARKER.search(_own_source(unit, text).replace("\\\n", ""))
+    return _without_system_headers(text) if is_posing else text
+
+
+def _own_source(unit: Unit, text: bytes) -> str:
+    """The files that a preprocessed text comes from, other than the system's."""
+    names = {each.file for each in passages(text) if not each.is_system}
+    paths = (Path(unit.directory or "", marked_file(name)) for name in sorted(names))
+    return "\n".join(os.fsdecode(read_bytes(path)) for path in paths if path.is_file())
 
 
 def _has_posing_header(text: bytes) -> bool:
@@ -59,9 +69,7 @@ def _without_system_headers(text: bytes) -> bytes:
 
 def readings_by_compiler(units: Sequence[Unit], texts: Sequence[bytes]) -> Iterator[list[bytes]]:
     """If their own files test which compiler it is, the units as clang reads them, and then as each GCC may."""
-    names = {each.file for text in texts for each in passages(text) if not each.is_system}
-    paths = (Path(unit.directory or "", marked_file(name)) for unit in units for name in names)
-    identities = gcc_identities(" ".join(os.fsdecode(read_bytes(path)) for path in paths if path.is_file()))
+    identities = gcc_identities("\n".join(map(_own_source, units, texts)))
     for flags in [(), *identities] if identities else ():
         yield [_read_if_accepted(unit, flags) for unit in units]
 
