@@ -11,6 +11,7 @@ from burnish.files import read_bytes
 from burnish.inputs import Form, Unit, read_text
 from burnish.toolchain.gcc_macros import gcc_identities
 from burnish.toolchain.preprocessed_text import marked_file, passages
+from burnish.toolchain.source_text import spliced, without_comments
 from burnish.verify.frontend.c.line_numbers import with_marked_lines
 from burnish.verify.verdict import ANY_LINE
 
@@ -21,7 +22,8 @@ _DEFINITION = f'BURNISH_ASSUME(c)=((c) ? __builtin_assume(1) : ((void)"{ASSUMPTI
 CLOCK = r"\177time\177"
 _CLOCKS = [f'-D__{name}__="{CLOCK}{"?" * (size - 6)}"' for name, size in (("DATE", 11), ("TIME", 8), ("TIMESTAMP", 24))]
 _FLAGS = ("-E", f"-D{_DEFINITION}", *_CLOCKS, "-Wno-builtin-macro-redefined")
-_LINE_MARKER = re.compile(r'(#|%:|\?\?=)(\s|/\*.*?\*/)*\d+(\s|/\*.*?\*/)*".*"(\s|/\*.*?\*/|[12])*3')
+#: One whose flags say that a system header follows.
+_LINE_MARKER = re.compile(rb'(#|%:|\?\?=)\s*\d+\s*".*"[\s12]*3')
 _DIAGNOSTIC_FLAG = re.compile(r"-w|--no-warnings|-W(?![pal],).*|--?pedantic.*|-fno-diagnostics-show-option")
 
 
@@ -45,15 +47,15 @@ def preprocessed(unit: Unit) -> bytes:
     flags = [*_FLAGS, "-D__NO_CTYPE", unit.operand]
     plain, marked = clang(unit, *flags).stdout, clang(unit, f"-D__LINE__={ANY_LINE}", *flags).stdout
     text = with_marked_lines(plain, marked)
-    is_posing = _has_posing_header(text) or _LINE_MARKER.search(_own_source(unit, text).replace("\\\n", ""))
+    is_posing = _has_posing_header(text) or _LINE_MARKER.search(without_comments(spliced(_own_source(unit, text))))
     return _without_system_headers(text) if is_posing else text
 
 
-def _own_source(unit: Unit, text: bytes) -> str:
+def _own_source(unit: Unit, text: bytes) -> bytes:
     """The files that a preprocessed text comes from, other than the system's."""
     names = {each.file for each in passages(text) if not each.is_system}
     paths = (Path(unit.directory or "", marked_file(name)) for name in sorted(names))
-    return "\n".join(os.fsdecode(read_bytes(path)) for path in paths if path.is_file())
+    return b"\n".join(read_bytes(path) for path in paths if path.is_file())
 
 
 def _has_posing_header(text: bytes) -> bool:
@@ -69,7 +71,7 @@ def _without_system_headers(text: bytes) -> bytes:
 
 def readings_by_compiler(units: Sequence[Unit], texts: Sequence[bytes]) -> Iterator[list[bytes]]:
     """If their own files test which compiler it is, the units as clang reads them, and then as each GCC may."""
-    identities = gcc_identities("\n".join(map(_own_source, units, texts)))
+    identities = gcc_identities(b"\n".join(map(_own_source, units, texts)))
     for flags in [(), *identities] if identities else ():
         yield [_read_if_accepted(unit, flags) for unit in units]
 
