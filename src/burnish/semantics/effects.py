@@ -67,6 +67,9 @@ class Effects(NamedTuple):
         return self.is_removable and not self.reads_memory and not self.may_trap
 
 
+#: The locations of a `memory` attribute that stand for state of the processor, which no pointer reaches.
+TARGET_STATE = ("target_mem0", "target_mem1")
+_HIDDEN = ("inaccessiblemem", *TARGET_STATE)
 ERRNO_SIZE = ConstInt(I64, 4)
 _LOCATOR = FunctionType(PTR, (), False)
 NONE = Effects()
@@ -176,7 +179,7 @@ def memory_permissions(argument: str | None) -> dict[str, str]:
     """A `memory(...)` attribute's argument, or None, as `read`, `write`, `readwrite` or `none` for each location."""
     pairs = dict(re.findall(r"(?:(\w+): )?(\w+)", "readwrite" if argument is None else argument))
     default = pairs.get("", "none")
-    return {place: pairs.get(place, default) for place in ("argmem", "inaccessiblemem", "errnomem", "other")}
+    return {place: pairs.get(place, default) for place in ("argmem", "errnomem", "other", *_HIDDEN)}
 
 
 def call_permissions(call: Instruction) -> dict[str, str]:
@@ -221,8 +224,8 @@ def _call_effects(call: Instruction) -> Effects:
         writes_unknown="write" in may["other"],
         reads_errno="read" in may["errnomem"],
         writes_errno="write" in may["errnomem"],
-        reads_hidden="read" in may["inaccessiblemem"],
-        writes_hidden="write" in may["inaccessiblemem"],
+        reads_hidden=any("read" in may[place] for place in _HIDDEN),
+        writes_hidden=any("write" in may[place] for place in _HIDDEN),
         may_not_return="willreturn" not in attributes or "nounwind" not in attributes,
         may_trap="speculatable" not in attributes or any(call.site.arguments) or "noundef" in call.site.result,
     )

@@ -100,7 +100,7 @@ class MemoryExecutor(ValueExecutor):
         is_empty = self.terms.equals(place.size, 0)
         if writes:
             self.require(is_empty | self.objects.is_writable(place.object), "a constant may be written")
-        if writes or self.context.assumptions.from_c or (self.run.pops_frames and not self.is_source):
+        if writes or self.context.assumptions.from_c:
             self.require(is_empty | self.is_alive(place.object), "an object may be used outside its lifetime")
 
     def value_of(self, chunk: Chunk, type: Type) -> Cell:
@@ -124,7 +124,7 @@ class MemoryExecutor(ValueExecutor):
         pointer, cells = instruction.operands[0], []
         for lane, place in self._places(instruction, pointer, instruction.type):
             value, poison = self.value_of(self.read(pointer, place), lane)
-            cells.append(Lane(value, poison | ~self.state.alive.get(place.object, self.terms.true)))
+            cells.append(Lane(value, poison | ~self.is_alive(place.object)))
         return self.constrained(result_value_attributes(instruction), instruction.type, tuple(cells))
 
     def store(self, instruction: Instruction) -> None:

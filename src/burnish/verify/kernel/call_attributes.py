@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from burnish.errors import Unsupported
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import Function, Instruction
 from burnish.ir.parser import parse_module
@@ -144,6 +145,16 @@ def _abi_of(heading: Heading) -> Heading:
         return Attributes({name: attributes[name] for name in names})
 
     return Heading(kept(heading.function), kept(heading.result), tuple(map(kept, heading.parameters)))
+
+
+def require_same_library(source: Function, target: Function) -> None:
+    """The target may not take for the library's a function of which the source says only `nobuiltin`."""
+    calls = [item for item in source.instructions() if item.site]
+    refused = {call.callee for call in calls if "nobuiltin" in call_attributes(call)}
+    for name in set(map(library_name, target.instructions())).difference(map(library_name, calls), [None]):
+        declared = source.module.functions.get(name or "")
+        if name in refused or (declared and "nobuiltin" in declared.attributes):
+            raise Unsupported(f"@{name}, which only the target takes for the library's")
 
 
 def add_library_attributes(source: Function, target: Function) -> None:

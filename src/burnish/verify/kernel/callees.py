@@ -128,10 +128,11 @@ def _look_alike(old: Function | None, new: Function | None) -> bool:
 
 def _addresses_taken(function: Function) -> set[str]:
     """The symbols that it uses in any way but to call them as they are defined."""
-    taken: set[str] = set()
+    taken = set(symbols_in(function.suffix))
     for item in function.instructions() if function.is_definition else ():
         callee = function.module.functions.get(item.callee or "")
-        is_direct = callee and item.site and item.site.signature is callee.signature
+        site = item.site
+        is_direct = callee and site and (site.signature, site.convention) == (callee.signature, callee.convention)
         for operand in item.operands[1:] if is_direct else item.operands:
             if isinstance(operand, Symbol | Aggregate | ConstExpr):
                 taken.update(symbols_in(str(operand)))

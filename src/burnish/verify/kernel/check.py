@@ -13,12 +13,12 @@ from burnish.semantics.libcall_types import State
 from burnish.semantics.libcalls import library_function
 from burnish.verify.kernel import function_attributes
 from burnish.verify.kernel.c_demands import demands_of
-from burnish.verify.kernel.call_attributes import add_library_attributes
+from burnish.verify.kernel.call_attributes import add_library_attributes, require_same_library
 from burnish.verify.kernel.callees import Callees
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.fix_irreducible import make_reducible
-from burnish.verify.kernel.inline import inlined
+from burnish.verify.kernel.inline import inlined, pops_frames
 from burnish.verify.kernel.instructions import is_event
 from burnish.verify.kernel.lockstep import LockstepExecutor
 from burnish.verify.kernel.preparation import expand_calls, hoist_allocas, pack_narrow_vectors
@@ -150,6 +150,7 @@ class Checker:
         self._assumed = callees.assumed()
         is_wanted = cache(lambda callee: callees.is_changed(callee) or layout.inlines(callee))
         old, new = inlined(source, is_wanted, None), inlined(target, is_wanted, source)
+        require_same_library(old, new)
         expand_calls(old, layout.expands, True, may_choose=layout.folds_as_llvm and not assumptions.from_c)
         expand_calls(new, layout.expands, False, may_choose=False)
         add_library_attributes(old, new)
@@ -164,7 +165,7 @@ class Checker:
         if assumptions.is_strict_c:
             self.context.demands = demands_of(self.context.source.cfg, self.context.target.cfg)
         self.has_calls = any(is_event(item) for function in (old, new) for item in function.instructions())
-        self._pops_frames = _allocas(new) > _allocas(target)
+        self._pops_frames = pops_frames(new)
         #: Why no certificate can succeed, if none can.
         self.obstacle = self._obstacle()
 
@@ -218,10 +219,6 @@ class Checker:
 def _tests_float_exceptions(function: Function) -> bool:
     rows = map(library_function, function.instructions())
     return any(row and row.is_fenv_function and State.FP_EXCEPTIONS in row.reads for row in rows)
-
-
-def _allocas(function: Function) -> int:
-    return sum(item.opcode == "alloca" for item in function.instructions())
 
 
 def _require_common_ground(source: Function, target: Function) -> None:

@@ -89,6 +89,13 @@ def _only_reads(item: Instruction, index: int) -> bool:
     return bool(is_argument and {"readonly", "readnone"} & argument_attributes(item, index).keys())
 
 
+def _implicit_operands(call: Instruction) -> list[Hashable]:
+    """The types that `elementtype` names, and the variable arguments that a thunk's `musttail` call passes on."""
+    function = call.block.function
+    names = (argument_attributes(call, at).get("elementtype") for at in range(len(call.arguments)))
+    return [*map(function.module.parse_type, filter(None, names)), function.variadic and "musttail" in call.flags]
+
+
 def callee_name(call: Instruction) -> str | None:
     """The name by which a call is matched. A `bcmp` gives zero just where `memcmp` does."""
     row = library_function(call)
@@ -187,7 +194,8 @@ class EventExecutor(MemoryExecutor):
             raise Unsupported("a call that returns twice")
         types = tuple(expanded(module, str(each)) if each.type is METADATA else each.type for each in call.operands[1:])
         is_special = isinstance(callee, InlineAsm) or intrinsic_name(call)
-        kind = callee if is_special else None, call.site.signature, types, call.flags & (REWRITE_FLAGS | {"nsz"})
+        flags = call.flags & (REWRITE_FLAGS | {"nsz"})
+        kind = callee if is_special else None, call.site.signature, types, flags, *_implicit_operands(call)
         pointer = [] if isinstance(callee, Symbol | InlineAsm) else [self._callee_pointer(call)]
         if is_pure(call):
             return self._pure_call(call, (callee_name(call), kind), [*pointer, *arguments])

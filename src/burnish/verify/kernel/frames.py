@@ -37,6 +37,10 @@ def is_ordered(access: Instruction) -> bool:
     return "volatile" in access.flags or "atomic" in access.flags
 
 
+def is_volatile(item: Instruction) -> bool:
+    return "volatile" in item.flags or (intrinsic_name(item) in TRANSFERS and is_ordered(item))
+
+
 def transfer_name(call: Instruction) -> str | None:
     """The name of a `memcpy`, `memmove` or `memset` that is executed, whether an intrinsic or the library's."""
     if (name := intrinsic_name(call)) is not None:

@@ -16,10 +16,20 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.values import Symbol, Value, Zero
 from burnish.semantics.attributes import Role, checked_metadata, row_of, unimplied
-from burnish.semantics.effects import Effects, argument_attributes, call_attributes, effects_of, memory_permissions
+from burnish.semantics.effects import (
+    ANYTHING,
+    TARGET_STATE,
+    Effects,
+    argument_attributes,
+    call_attributes,
+    call_permissions,
+    effects_of,
+    memory_permissions,
+)
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.kernel.call_attributes import Heading, may_hang_in, result_attributes, unjustified_by_library
 from burnish.verify.kernel.callees import is_only_called_directly
+from burnish.verify.kernel.frames import is_volatile
 from burnish.verify.kernel.instructions import is_executed
 from burnish.verify.kernel.pointer_uses import Uses, initializes
 
@@ -67,6 +77,14 @@ def _header_notes(function: Function) -> set[str]:
     return {expanded(function.module, text) for text in notes + ([code[0]] if code else [])}
 
 
+def _as_memory_counts(item: Instruction) -> Effects:
+    """To the `memory` attribute, what may synchronise both reads and writes."""
+    effects = effects_of(item)
+    if "atomic" in item.flags and "unordered" not in item.detail:
+        effects = effects._replace(reads=effects.reads + effects.writes, writes=effects.reads + effects.writes)
+    return ANYTHING if item.opcode == "fence" else effects
+
+
 class _Body:
     def __init__(self, given: Heading, target: CFG) -> None:
         self._given, self._cfg, self._function = given, target, target.function
@@ -110,16 +128,21 @@ class _Body:
             case "nounwind":
                 return not self._function.having(["resume"]) and all(name in each for each in attributes)
             case "willreturn":
-                is_volatile = any(item.opcode == "store" and each.ordered for item, each in effects)
-                return not is_volatile and not recurses and all(name in each for each in attributes)
+                may_crash = any(item.opcode == "store" and each.ordered for item, each in effects)
+                return not may_crash and not recurses and all(name in each for each in attributes)
             case "nofree":
                 return all(name in call_attributes(item) or effects_of(item).is_read_only for item in self._calls)
             case "nosync":
                 return not any(each.ordered for _, each in effects)
             case "norecurse":
-                external = (call_attributes(call) for call in self._calls if not intrinsic_name(call))
-                return not recurses and all(name in each or "nocallback" in each for each in external)
+                return not recurses and all(map(self._stays_out_of_cycles, self._calls))
         return False
+
+    def _stays_out_of_cycles(self, call: Instruction) -> bool:
+        """`nocallback` says nothing of a function that the module defines."""
+        attributes, callee = call_attributes(call), self._function.module.functions.get(call.callee or "")
+        is_leaf = "nocallback" in attributes and callee is not None and not callee.is_definition
+        return is_leaf or "norecurse" in attributes or intrinsic_name(call) is not None
 
     def _keeps_memory(self, with_calls: bool) -> bool:
         may = memory_permissions(self._function.attributes["memory"])
@@ -128,7 +151,7 @@ class _Body:
             return False
         items = (item for item in self._instructions if item.opcode not in ("alloca", "landingpad", "resume"))
         items = (item for item in items if with_calls or item not in self._calls)
-        return all(kind in may[place] for item in items for kind, place in self._touches(item, effects_of(item)))
+        return all(kind in may[place] for item in items for kind, place in self._touches(item, _as_memory_counts(item)))
 
     def _touches(self, item: Instruction, effects: Effects) -> Iterator[tuple[str, str]]:
         for kind, accesses, unknown, errno, hidden in (
@@ -136,7 +159,8 @@ class _Body:
             ("write", effects.writes, effects.writes_unknown, effects.writes_errno, effects.writes_hidden),
         ):
             places = ["other", "argmem"] * unknown + ["errnomem"] * errno
-            places += ["inaccessiblemem"] * (hidden or "volatile" in item.flags)
+            places += ["inaccessiblemem"] * (hidden or is_volatile(item))
+            places += [each for each in TARGET_STATE if hidden and item.site and kind in call_permissions(item)[each]]
             origins = (origin for access in accesses for origin in underlying_objects(access.pointer))
             yield from ((kind, place) for place in places + [each for o in origins for each in self._places(o)])
 
@@ -187,7 +211,7 @@ class _Body:
         return [Uses(origin, self._users) for origin in origins]
 
     def may_touch_frame(self, call: Instruction) -> bool:
-        """A call that is marked `tail` must not access the function's stack."""
+        """A call that is marked `tail` must not access the function's stack, or its variable arguments."""
         effects = effects_of(call)
         if not effects.reads_memory and not effects.writes_memory:
             return False
@@ -196,11 +220,10 @@ class _Body:
         origins = (origin for access in effects.reads + effects.writes for origin in underlying_objects(access.pointer))
         is_direct = all(isinstance(origin, Argument | Symbol) for origin in origins)
         is_direct &= not effects.reads_unknown and not effects.writes_unknown
-        return any(
-            not uses.addresses.isdisjoint(passed)
-            or (not is_direct and any(self._may_precede(escape, call) for escape in uses.escapes))
-            for uses in self._frame
-        )
+        escapes = [escape for uses in self._frame for escape in uses.escapes]
+        escapes += [each for each in self._calls if intrinsic_name(each) == "va_start"]
+        is_given = any(not uses.addresses.isdisjoint(passed) for uses in self._frame)
+        return is_given or (not is_direct and any(self._may_precede(escape, call) for escape in escapes))
 
     def _may_precede(self, first: Instruction, second: Instruction) -> bool:
         if first.block is second.block and self._cfg.index.get(first, 0) < self._cfg.index.get(second, 0):

@@ -7,12 +7,13 @@ from burnish.analysis.capture import is_captured
 from burnish.errors import Unsupported
 from burnish.ir.alias_scopes import SCOPE_METADATA
 from burnish.ir.attributes import Attributes
+from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, remove_unreachable, replace_uses, split_block
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, CallSite, Function, Instruction, ValueMap, instruction_count
 from burnish.ir.types import I64, PTR, VOID, FunctionType
-from burnish.ir.values import FALSE, TRUE, Poison, Symbol, Value, const_int
+from burnish.ir.values import FALSE, TRUE, ConstInt, Symbol, Value, const_int
 from burnish.semantics.attributes import Role, checked_metadata, row_of, unimplied
 from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.operations import intrinsic_name
@@ -55,8 +56,17 @@ def inlined(function: Function, wanted: Callable[[Function], bool], source: Func
         # A callee's alias scopes hold within one call only. The target merely has more to show if it keeps them.
         for item in copies if source is None else ():
             item.metadata = {kind: node for kind, node in item.metadata.items() if kind not in SCOPE_METADATA}
+        # An argument is a manifest constant only if the compiler happens to inline the call too.
+        for item in copies if source else ():
+            if intrinsic_name(item) == "is.constant" and isinstance(item.operands[1], ConstInt):
+                item.operands[1] = Builder.before(item).freeze(item.operands[1])
     remove_unreachable(function)
     return function
+
+
+def pops_frames(function: Function) -> bool:
+    """Whether it has stack objects of inlined callees. Only the inliner's markers have this bare name."""
+    return any(call.callee == "llvm.lifetime.end" for call in function.having(("call",)))
 
 
 def _obstacle(call: Instruction, callee: Function, source: Function | None) -> str | None:
@@ -116,12 +126,12 @@ def _features(function: Function) -> set[str]:
     return set(re.findall(r"\+[\w.-]+", function.attributes.get('"target-features"', "")))
 
 
-def _constrained(block: Block, value: Value, *attributes: Attributes) -> Value:
+def _constrained(before: Instruction, value: Value, *attributes: Attributes) -> Value:
     """A `select` of one value, whose detail keeps the attributes of a parameter or a result, a line for each set."""
     if all(value_attributes_of(each) == NO_VALUE_ATTRIBUTES for each in attributes):
         return value
     identity = Instruction("select", value.type, [TRUE, value, value], detail="\n".join(map(str, attributes)))
-    return block.insert(len(block.instructions) - 1, identity)
+    return Builder.before(before).insert(identity)
 
 
 def insert_intrinsic(block: Block, index: int, name: str, *arguments: Value) -> None:
@@ -133,7 +143,7 @@ def insert_intrinsic(block: Block, index: int, name: str, *arguments: Value) -> 
 def _passed(call: Instruction, index: int, parameter: Argument, before: Block, frame: list[Instruction]) -> Value:
     value, attributes, function = call.arguments[index], argument_attributes(call, index), before.function
     if "byval" not in attributes:
-        return _constrained(before, value, parameter.attributes, attributes)
+        return _constrained(before.terminator, value, parameter.attributes, attributes)
     type, layout = function.module.parse_type(attributes["byval"]), function.module.layout
     frame.append(Instruction("alloca", PTR, [], element_type=type, align=int(attributes.get("align", 1))))
     function.entry.insert(0, frame[-1])
@@ -164,11 +174,11 @@ def _inline(call: Instruction, callee: Function) -> list[Instruction]:
                 insert_intrinsic(before, len(before.instructions) - 1, "lifetime.start", item)
         elif item.opcode == "ret":
             if result:
-                value = _constrained(item.block, item.operands[0], callee.result_attributes, call.site.result)
-                result.add_incoming(value, item.block)
+                result.add_incoming(item.operands[0], item.block)
             item.opcode, item.operands, item.targets = "br", [], [after]
     for alloca in frame:
         insert_intrinsic(after, len(after.phis), "lifetime.end", alloca)
-    replace_uses(function, {call: result or Poison(call.type)})
+    if result:
+        replace_uses(function, {call: _constrained(call, result, callee.result_attributes, call.site.result)})
     remove([call])
     return copies

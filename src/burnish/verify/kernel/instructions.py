@@ -6,6 +6,7 @@ from operator import or_
 
 from burnish.errors import Unsupported
 from burnish.ir.attributes import Attributes
+from burnish.ir.fingerprint import symbols_in
 from burnish.ir.model import BINARY, FAST_MATH, Instruction
 from burnish.ir.types import METADATA, VOID, FloatType
 from burnish.ir.values import CASTS, Constant, ConstInt
@@ -220,13 +221,17 @@ class InstructionExecutor(LibraryExecutor):
         is_asked = any(intrinsic_name(item) == "is.constant" for item in self.context.target.function.instructions())
         if not is_manifest and (is_asked or self.has_own_choices):
             return Lane(self.choose("is.constant", 1, parts_of(cell.value)[-1]), terms.false)
-        return Lane(terms.const(isinstance(call.arguments[0], Constant), 1), terms.false)
+        is_literal = isinstance(call.arguments[0], Constant) and not symbols_in(str(call.arguments[0]))
+        return Lane(terms.const(is_literal, 1), terms.false)
 
     def _require_lasting(self, pointer: Node, or_null: bool) -> None:
         """Of a result that is dereferenceable. The frame is gone by the time that the caller has it."""
         object, address = pointer.operands
         is_excused = self.terms.equals(address, 0) if or_null else self.terms.false
-        self.require(is_excused | ~self.is_in_frame(object), "a dereferenceable result may point into the stack frame")
+        terms, allocas = self.terms, self.side.function.having(["alloca"])
+        is_gone = terms.any(self.is_in_frame(object), *(terms.eq(object, each) for each in self.state.escaped))
+        is_gone |= terms.truth(not self.is_source and not all(map(is_static, allocas)))
+        self.require(is_excused | ~is_gone, "a dereferenceable result may point into the stack frame")
 
     def leave(self, instruction: Instruction) -> None:
         function, results = self.side.function, []

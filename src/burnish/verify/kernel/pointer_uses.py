@@ -5,13 +5,14 @@ from functools import reduce
 
 from burnish.analysis.capture import derived_from
 from burnish.analysis.induction import split_offset
-from burnish.ir.attributes import Attributes, Capture, Captures, captures_of
+from burnish.ir.attributes import NO_ATTRIBUTES, Attributes, Capture, Captures, captures_of
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import PTR, VOID
 from burnish.ir.values import ConstInt, Value, Zero
 from burnish.semantics.effects import MemoryRange, argument_attributes, effects_of
+from burnish.verify.kernel.frames import is_volatile
 from burnish.verify.kernel.instructions import is_executed
 
 _LARGEST_RANGE = 1 << 20
@@ -23,7 +24,7 @@ class Uses:
     """Those of a pointer, and of all that is based on it.
 
     `is_inherited` leaves out what breaks an attribute only if the source breaks it too, since the runs show that the
-    two behave alike: calls of external code, and tests of the address that only choose a branch.
+    two behave alike: calls that need a match in the source, and tests of the address that only choose a branch.
     """
 
     def __init__(self, origin: Value, users: dict[Value, list[Instruction]], is_inherited: bool = False) -> None:
@@ -34,8 +35,8 @@ class Uses:
         self.may_read = self.may_write = False
         for address in self.addresses:
             for user in users.get(address, ()):
-                is_external = user.site is not None and not is_executed(user)
-                if not (is_inherited and (is_external or _only_steers(user, users))):
+                is_matched = user.site is not None and not is_executed(user) and not effects_of(user).is_speculatable
+                if not (is_inherited and (is_matched or _only_steers(user, users))):
                     self._note(user, address, address is origin)
 
     def _note(self, user: Instruction, address: Value, is_origin: bool) -> None:
@@ -74,7 +75,7 @@ def _captured(user: Instruction, address: Value, is_origin: bool) -> Capture:
     if user.site and not user.site.bundles:
         is_followed = user.type is address.type
         parts = (each.elsewhere if is_followed else each.returned for each in _passings(user, address))
-        return reduce(Capture.__or__, parts, Capture.NONE)
+        return reduce(Capture.__or__, parts, Capture.ADDRESS if is_volatile(user) else Capture.NONE)
     if user.opcode == "icmp":
         is_null_test = user.predicate in ("eq", "ne") and any(isinstance(operand, Zero) for operand in user.operands)
         return Capture.ADDRESS_IS_NULL if is_null_test and is_origin else Capture.ADDRESS
@@ -127,7 +128,8 @@ def _progress(item: Instruction, argument: Argument, uses: Uses) -> tuple[int, i
     if item.site and not (item.callee or "").startswith("llvm.mem"):
         places = [at for at, each in enumerate(item.arguments) if each in uses.addresses]
         base, offset = split_offset(item.arguments[places[0]]) if len(places) == 1 else (None, 0)
-        ranges = _ranges(argument_attributes(item, places[0])) if base is argument else []
+        passed = argument_attributes(item, places[0]) if base is argument else NO_ATTRIBUTES
+        ranges = [] if "byval" in passed else _ranges(passed)
         written = _union([_span(offset + low, high - low) for low, high in ranges])
         return written, exposed & ~written
     return _union([span(access) for access in effects.writes]), -1 if effects.ordered else exposed

@@ -1,12 +1,11 @@
 """The target's run. Each event must be one of the source's, and all undefined behaviour must be ruled out."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
-from burnish.analysis.capture import underlying_objects
 from burnish.ir.alias_scopes import has_scopes
-from burnish.ir.model import Argument, Instruction
-from burnish.ir.types import PTR
+from burnish.ir.attributes import NO_ATTRIBUTES, Captures, captures_of
+from burnish.ir.model import Instruction
 from burnish.ir.values import Symbol, Value
 from burnish.semantics.effects import argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name
@@ -20,6 +19,7 @@ from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.loops import call_must_progress
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, is_weaker, memory_goals, range_goals
+from burnish.verify.kernel.pointer_uses import Uses
 from burnish.verify.kernel.run import Goal, State
 from burnish.verify.kernel.source import SourceExecutor
 from burnish.verify.kernel.stuttering import StutteringExecutor
@@ -267,11 +267,18 @@ class TargetExecutor(StutteringExecutor):
     def _require_no_new_capture(self, guard: Cond, source: Event, call: Instruction) -> None:
         """That a callee keeps a parameter's `captures` is known only if the source passes it that, and not poison."""
         for at, (value, given) in enumerate(zip(call.operands[1:], source.operands, strict=False)):
-            origins = underlying_objects(value) if value.type is PTR and not isinstance(given, Copied) else ()
-            is_limited = any(isinstance(each, Argument) and "captures" in each.attributes for each in origins)
-            if is_limited and (at >= len(call.arguments) or "captures" not in argument_attributes(call, at)):
-                is_same = ~given[0].poison | self.get(value)[0].poison  # type: ignore[union-attr]
-                self.owe_that(guard, is_same, "a parameter may be captured")
+            passed = captures_of(argument_attributes(call, at) if at < len(call.arguments) else NO_ATTRIBUTES)
+            limits = (limit for addresses, limit in self._capture_limits if value in addresses)
+            if not isinstance(given, Copied) and any(passed.returned not in limit.elsewhere for limit in limits):
+                for old, new in zip(given, self.get(value), strict=True):
+                    self.owe_that(guard, ~old.poison | new.poison, "a parameter may be captured")
+
+    @cached_property
+    def _capture_limits(self) -> list[tuple[set[Value], Captures]]:
+        """For each parameter with `captures`: all that is based on it, and what it allows."""
+        function = self.side.function
+        limited, users = [each for each in function.arguments if "captures" in each.attributes], function.users()
+        return [(Uses(each, users).addresses, captures_of(each.attributes)) for each in limited]
 
     def _compare_memory(self, guard: Cond, source: Event, target: Event) -> None:
         terms, sees = self.terms, source.reach.sees

@@ -471,3 +471,5 @@ class ValueExecutor(ABC):
             excused = terms.equals(size, 0) | (terms.equals(place.address, 0) if or_null else terms.false)
             for condition in self.objects.holds(place, self.state.epoch):
                 self.require(excused | condition, "a pointer may be out of bounds, or its object freed")
+            if self.run.pops_frames and not self.is_source:
+                self.require(excused | self.is_alive(place.object), "an object may be used outside its lifetime")

@@ -1,0 +1,4 @@
+define void @f() memory(none) {
+  fence seq_cst
+  ret void
+}

@@ -1,0 +1,5 @@
+; verdict: not proved
+define void @f() {
+  fence seq_cst
+  ret void
+}

@@ -1,0 +1,4 @@
+; verdict: not proved
+define void @f() {
+  ret void
+}

@@ -1,0 +1,8 @@
+define void @f(ptr noundef captures(none) %p) {
+  %q = call ptr @id(ptr %p)
+  call void @use(ptr %q)
+  ret void
+}
+
+declare ptr @id(ptr returned)
+declare void @use(ptr)

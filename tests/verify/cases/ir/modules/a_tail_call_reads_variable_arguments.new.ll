@@ -1,0 +1,8 @@
+define void @f(ptr %ap, ...) {
+  call void @llvm.va_start.p0(ptr %ap)
+  tail call void @use(ptr %ap)
+  call void @llvm.va_end.p0(ptr %ap)
+  ret void
+}
+
+declare void @use(ptr)

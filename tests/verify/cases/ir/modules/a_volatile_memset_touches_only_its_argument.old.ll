@@ -1,0 +1,5 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 1, i1 true)
+  ret void
+}

@@ -1,0 +1,4 @@
+define i64 @f(ptr %p) {
+  %r = call i64 @llvm.aarch64.ldxr.p0(ptr elementtype(i32) %p)
+  ret i64 %r
+}

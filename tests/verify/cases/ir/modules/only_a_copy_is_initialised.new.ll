@@ -1,0 +1,6 @@
+define void @f(ptr initializes((0, 1)) %p) {
+  call void @g(ptr byval(i8) initializes((0, 1)) %p)
+  ret void
+}
+
+declare void @g(ptr byval(i8))
