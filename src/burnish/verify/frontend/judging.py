@@ -57,8 +57,8 @@ def _judge_c(
     if strict.verdict not in (Verdict.PROVED, Verdict.REFUTED) or Callees(source, target).is_all_unchanged():
         return strict
     # The source may pass the end of the same array through a pointer, where no check sees it.
-    is_doubted = strict.verdict is Verdict.REFUTED and INDEX_CHECK in _checks(strict.executed, target.module)
-    checks = _checks(strict.executed, source.module)
+    is_doubted = strict.verdict is Verdict.REFUTED and INDEX_CHECK in _checks(strict.executed, target)
+    checks = _checks(strict.executed, source)
     if not is_doubted and not (strict.verdict is Verdict.PROVED and checks):
         return strict
     needs_proof = is_doubted or not checks.isdisjoint(("shl", "unset", INDEX_CHECK, CHARACTER_CHECK))
@@ -82,12 +82,14 @@ def _judge_lowered(source: Function, target: Function, assumptions: Assumptions,
     return judge(source, target, assumptions, deadline)
 
 
-def _checks(executed: Collection[Function], module: Module) -> set[str]:
+def _checks(executed: Collection[Function], side: Function) -> set[str]:
     """Those in one side's code on which a verdict rests."""
-    own = [function for function in executed if function.module is module]
+    own = [function for function in executed if function.module is side.module]
     items = [item for function in own for item in function.instructions()]
     is_checked = any("noundef" in item.metadata or item.name.startswith(SET) for item in items)
-    unset = ["unset"] if is_checked and any(map(makes_undef, own)) else []
+    # A callee that has a proof of its own may be given what any caller has left unset.
+    may_be_unset = any(each.name != side.name or makes_undef(each) for each in (side, *own))
+    unset = ["unset"] if is_checked and may_be_unset else []
     shifts = {"shl" for item in items if item.opcode == "shl" and "nsw" in item.flags}
     return {*shifts, *unset, *map(check_name, items)} - {""}
 
