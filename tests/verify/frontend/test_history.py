@@ -402,6 +402,11 @@ def edit(text, **others):
             "int f(unsigned char x) { return g(x); }\n#ifdef A\nint k(int x) { return g(x); }\n#endif",
             (1, {"h": "refuted"}),
         ),
+        (
+            "#ifdef A\nstatic int h(int x) { return @x / 2|x >> 1@; } int f(unsigned char x) { return h(x); }\n#endif"
+            "\n#ifdef B\nint k(int x) { return h(x); }\n#endif",
+            (3, {"a.c": "unknown"}),
+        ),
     ],
 )
 def test_a_branch_is_compiled_too_if_it_only_matters_whether_its_macros_are_defined(text, expected):
@@ -415,6 +420,17 @@ def test_a_branch_is_compiled_too_if_it_only_matters_whether_its_macros_are_defi
         ("int f(int x) { int y = @1|2@;\n#ifdef A\nx = y;\n#endif\nreturn x; }", "-DA", (1, {"f": "refuted"})),
         ("int f(int x) { return @x + 1 > x|1@; }", "-O2 -fwrapv", (1, {"f": "refuted"})),
         ("#ifndef N\n#define N 1\n#endif\nint f(void) { return @N|1@; }", "-DN=$(N)", (3, {"Makefile": "unknown"})),
+        (
+            "#ifdef Z\n#include <absent.h>\n#endif\n#ifndef N\n#define N 1\n#endif\n"
+            "#ifdef X\nint f(void) { return @N|1@; }\n#endif",
+            "-DZ -DN=2",
+            (1, {"f": "refuted"}),
+        ),
+        (
+            "enum { E = 1\n#if N == 2\n+ 1\n#endif\n}; int f(void) { return @E|1@; }",
+            "-DN=$(N)",
+            (3, {"Makefile": "unknown"}),
+        ),
         ("#if K < @5|6@\nint v;\n#endif", "-DK=$(K)", (3, {"a.c": "unknown"})),
         ("#define K 2\n#if K < @5|6@\nint v;\n#endif", "-DA # K\ndefine X\nendef", (0, {})),
     ],

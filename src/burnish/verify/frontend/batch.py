@@ -28,6 +28,8 @@ class Request:
     names: Sequence[str] = ()
     both_ways: bool = False
     assumed: Sequence[Assumed] = ()
+    #: Whether the change has been proved under other flags.
+    is_repeated: bool = False
 
 
 def verify_files(
@@ -84,13 +86,17 @@ def _read_all(
 
 def _verify_job(job: tuple[Pair, float], request: Request, timeout: float | None) -> Verification:
     """A job is a pair, and its share of the time limit."""
-    return verify_pair(job[0], request.assumptions, timeout and job[1] * timeout, request.both_ways)
+    return verify_pair(
+        job[0], request.assumptions, timeout and job[1] * timeout, request.both_ways, request.is_repeated
+    )
 
 
-def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None, both_ways: bool = False) -> Verification:
+def verify_pair(
+    pair: Pair, assumptions: Assumptions, timeout: float | None, both_ways: bool = False, is_repeated: bool = False
+) -> Verification:
     started = time.process_time()
     deadline = None if timeout is None else started + _SOFT_SHARE * timeout
-    judgement = examine(pair, assumptions, deadline)
+    judgement = examine(pair, assumptions, deadline, is_repeated)
     test = _test(pair, judgement)
     if both_ways and judgement.verdict is not Verdict.REFUTED:
         judgement = _equivalence(judgement, examine(pair.reversed(), assumptions, deadline))

@@ -55,8 +55,8 @@ class Coverage:
         self._users: dict[str, set[str]] = defaultdict(set)
         #: The compiled `static` functions are kept apart. Only a verdict for some calls passes a change on to them.
         self._static_callers: dict[str, set[str]] = defaultdict(set)
-        #: The functions that are decided for any caller, and those that are only for the calls that were compiled.
-        self.decided, self._conditional = set[str](), set[str]()
+        #: The functions that have a verdict, and those whose verdict is only for the calls that were compiled.
+        self._judged, self._conditional = set[str](), set[str]()
         #: The variables that a proof may take for constants, since their own file does not write them.
         self._statics = set[str]()
 
@@ -79,7 +79,13 @@ class Coverage:
                 self._offered |= set() if each.has_body else each.members or names
 
     def add_verdict(self, function: str, holds_for_any_caller: bool) -> None:
-        (self.decided if holds_for_any_caller else self._conditional).add(function)
+        self._judged.add(function)
+        self._conditional.update(() if holds_for_any_caller else [function])
+
+    @cached_property
+    def decided(self) -> frozenset[str]:
+        """Once all verdicts are added, the functions that are so for any caller, in each file that has the name."""
+        return frozenset(self._judged - self._conditional)
 
     def gaps(self) -> list[Gap]:
         """Once all files and verdicts are added. Code that given flags do not select is no part of the question."""
@@ -87,8 +93,15 @@ class Coverage:
         found: list[Gap] = []
         if not self._comparison.has_flags:
             found += (gap for path in edited for gap in self._in_edits(path))
-            found += (gap for path in (self._involved if self._seeds else ()) for gap in self._in_users(path))
+            found += (
+                gap for path in (self._involved if self._seeds else ()) for gap in self._in_users(path, self._affected)
+            )
         return found + [gap for path in edited for gap in self._unused(path)]
+
+    def gaps_beyond(self, other: "Coverage") -> list[Gap]:
+        """Under further flags the change may reach further names, which a branch that is still not selected uses."""
+        names = self._affected - other._affected if self._seeds - other._seeds else set()
+        return [gap for path in (self._involved if names else ()) for gap in self._in_users(path, names)]
 
     def switches(self, gaps: Sequence[Gap]) -> list[str]:
         """The macros that decide the gaps, if nothing sets them and it only matters whether they are defined."""
@@ -176,9 +189,9 @@ class Coverage:
         own = {name for each in outlines for name in each.macros}.difference(*(each.probed for each in outlines))
         return (own & self._set_macros(path)) - reachable(words, self._macro_users.__getitem__)
 
-    def _in_users(self, path: Path) -> Iterator[Gap]:
+    def _in_users(self, path: Path, affected: set[str]) -> Iterator[Gap]:
         outline = self._outline(_NEW, path)
-        if not (names := outline.used() & self._affected):
+        if not (names := outline.used() & affected):
             return
         if not self._comparison.readers(_NEW, path):
             yield Gap(path, 1, f"it uses {min(names)}, which has changed, and was not compiled; {_OTHER_FLAGS}")

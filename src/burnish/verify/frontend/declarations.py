@@ -13,11 +13,15 @@ STATIC, EXTERN = b"static", b"extern"
 _ASSEMBLY = frozenset([b"asm", b"__asm", b"__asm__"])
 _VISIBILITY = re.compile(rb'__attribute__\(\(visibility\("\w+"\)\)\)|#pragma (GCC|clang) (visibility|diagnostic).*')
 _DEPTH = dict.fromkeys((b"(", b"{"), 1) | dict.fromkeys((b")", b"}"), -1)
-_AFTER_NAME = frozenset([b";", b",", b"=", b"[", b"(", b":", b"{", b"}", b"__attribute__"])
+_AFTER_NAME = frozenset([b";", b",", b"=", b"[", b"(", b":", b"{", b"}", b"__attribute__", *_ASSEMBLY])
+_QUALIFIERS = frozenset([b"const", b"volatile", b"restrict", b"__restrict", b"_Atomic"])
+#: In tokens with a space between them: the start of a definition in the old style, and of a type with attributes.
+_OLD_STYLE = re.compile(rb"\( \w+(?: , \w+)* \)(?: \)(?: \( \))?)* (?!__attribute__|__asm|asm )\w")
+_ATTRIBUTED_TAG = re.compile(rb"\b(?:struct|union|enum)(?: __attribute__ \( \( (?:[^()]|\([^()]*\))*\) \))+$")
+_AFTER_BRACKETED_NAME = (b")", b"("), (b")", b"["), (b")", b"=")
+_TYPES = (b"void", b"char", b"short", b"int", b"long", b"unsigned", b"float", b"double")
 #: Any word but a keyword that may stand where a declared name does.
-_NAME = re.compile(
-    rb"(?!(?:struct|union|enum|void|char|short|int|long|unsigned|float|double|__attribute__)$)[^\W\d]\w*"
-)
+_NAME = re.compile(rb"(?!(?:struct|union|enum|__attribute__|%b)$)[^\W\d]\w*" % b"|".join([*_TYPES, *_ASSEMBLY]))
 
 
 class Declaration(NamedTuple):
@@ -46,20 +50,25 @@ class Declaration(NamedTuple):
         return decoded([*found, *(token.strip(b'"') for token in self.tokens)])
 
     @property
-    def names(self) -> set[str]:
+    def names(self) -> frozenset[str]:
         """All that it declares, with members and enumerators but no parameters. There may be a few more words."""
-        return decoded(_declared((*self.head, b";") if self.has_body else self.tokens))
+        return _names((*self.head, b";") if self.has_body else self.tokens)
 
     @property
-    def members(self) -> set[str]:
+    def members(self) -> frozenset[str]:
         """Those of a struct or union that it defines, or its enumerators."""
         start = len(self.head) + 1
         end = max((at for at, token in enumerate(self.tokens) if token == b"}"), default=0)
-        return decoded(_declared(self.tokens[start : end + 1])) if self.tokens[start - 1 : start] == (b"{",) else set()
+        return _names(self.tokens[start : end + 1] if self.tokens[start - 1 : start] == (b"{",) else ())
 
     def defines_one_of(self, functions: Collection[bytes]) -> bool:
         named = (name for name, following in pairwise(self.head) if following == b"(")
         return self.has_body and any(name in functions for name in named)
+
+
+@lru_cache(maxsize=1 << 13)
+def _names(tokens: tuple[bytes, ...]) -> frozenset[str]:
+    return frozenset(decoded(_declared(tokens)))
 
 
 def _declared(tokens: tuple[bytes, ...]) -> Iterator[bytes]:
@@ -69,10 +78,20 @@ def _declared(tokens: tuple[bytes, ...]) -> Iterator[bytes]:
         braces += (token == b"{") - (token == b"}")
         if not brackets and not braces and token in (b"=", b","):
             is_initialiser = token == b"="
-        is_pointer = brackets == 1 and tokens[at - 2 : at] == (b"(", b"*")
-        is_name = is_pointer or (not brackets and following in _AFTER_NAME)
+        is_name = _is_in_declarator(tokens, at, brackets) if brackets else following in _AFTER_NAME
         if is_name and not is_initialiser and _NAME.fullmatch(token):
             yield token
+
+
+def _is_in_declarator(tokens: tuple[bytes, ...], at: int, brackets: int) -> bool:
+    """Whether a word within so many brackets stands as `f` does in `(*const f)(void)`, or in `(f)(void)`."""
+    start = at
+    while start and (tokens[start - 1] in (b"(", b"*") or tokens[start - 1] in _QUALIFIERS):
+        start -= 1
+    before = tokens[start:at]
+    is_bracketed = tokens[at + 1 : at + 3] in _AFTER_BRACKETED_NAME or tokens[start - 1] in _TYPES
+    is_declarator = (b"(", b"*") in pairwise(before) or is_bracketed
+    return before.count(b"(") == brackets and tokens[at] not in _QUALIFIERS and is_declarator
 
 
 def decoded(words: Iterable[bytes]) -> set[str]:
@@ -80,14 +99,21 @@ def decoded(words: Iterable[bytes]) -> set[str]:
 
 
 @lru_cache(maxsize=16)
-def declarations(text: bytes, is_system: bool = False) -> list[Declaration]:
+def declarations(text: bytes, is_system: bool = False, keeps_visibility: bool = False) -> list[Declaration]:
     """Those in the system's headers, or those outside them."""
-    code = _VISIBILITY.sub(b"", b"".join(each.text for each in passages(text) if each.is_system == is_system))
+    code = b"".join(each.text for each in passages(text) if each.is_system == is_system)
+    return _split(code if keeps_visibility else _VISIBILITY.sub(b"", code))
+
+
+@lru_cache(maxsize=16)
+def _split(code: bytes) -> list[Declaration]:
     found, current, linkage = list[Declaration](), list[bytes](), b""
     depth, is_body = 0, False
     for token in TOKEN.findall(code):
         if token == b"{" and not depth:
-            is_body = current[-1:] in ([], [b")"])
+            is_body = not current or (current[-1] == b")" and not _ATTRIBUTED_TAG.search(b" ".join(current)))
+            if not current:
+                linkage, current = _take_old_style_head(found)
         depth += _DEPTH.get(token, 0)
         if not depth and token in (STATIC, EXTERN):
             linkage = token
@@ -97,3 +123,11 @@ def declarations(text: bytes, is_system: bool = False) -> list[Declaration]:
             found.append(Declaration(linkage, tuple(current)))
             current, linkage = [], b""
     return [*found, Declaration(linkage, tuple(current))]
+
+
+def _take_old_style_head(found: list[Declaration]) -> tuple[bytes, list[bytes]]:
+    """Removes `int f(a, b) int a; int b;`, which has passed for two declarations, and gives its linkage and tokens."""
+    heads = (at for at in reversed(range(len(found))) if _OLD_STYLE.search(b" ".join(found[at].tokens)))
+    start = next(heads, len(found))
+    parts, found[start:] = found[start:], []
+    return b"".join(each.linkage for each in parts[:1]), [token for each in parts for token in each.tokens]

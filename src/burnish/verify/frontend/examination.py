@@ -41,24 +41,28 @@ _STATIC_SHARE = 0.7
 _SMALL = 40
 
 
-def examine(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Judgement:
-    """The verdict on one pair. That on a `static` function of C is `refuted` only for a call from another file."""
+def examine(pair: Pair, assumptions: Assumptions, deadline: float | None, is_repeated: bool = False) -> Judgement:
+    """The verdict on one pair. That on a `static` function of C is `refuted` only for a call from another file.
+
+    One that `is_repeated` under other flags is likely to be proved again.
+    """
     if pair.probe:
         _check_satisfiable(pair.probe, assumptions, deadline)
     if not pair.tables or not pair.target_text:
         return judge_pair(pair, assumptions, deadline)
-    judgement = _tested_and_judged(pair, assumptions, deadline)
+    judgement = _tested_and_judged(pair, assumptions, deadline, is_repeated)
     if pair.ignores_preconditions and judgement.verdict is not Verdict.PROVED:
         return Judgement(Verdict.UNKNOWN, f"it is recursive, and without its preconditions {judgement.reason}")
-    if judgement.verdict is Verdict.PROVED and (fix := removed_undefined_behaviour(pair, _share(deadline, 1 / 2))):
+    is_first_proof = judgement.verdict is Verdict.PROVED and not is_repeated
+    if is_first_proof and (fix := removed_undefined_behaviour(pair, _share(deadline, 1 / 2))):
         return replace(judgement, reason=f"{judgement.reason}, and only removes undefined behaviour {fix}")
     return judgement
 
 
-def _tested_and_judged(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Judgement:
+def _tested_and_judged(pair: Pair, assumptions: Assumptions, deadline: float | None, is_repeated: bool) -> Judgement:
     """The search toward the edits and the proof take turns, each about ten times as long as the last."""
     witnesses, is_entry = Witnesses(pair), pair.source_name in pair.entries
-    searches_first = witnesses.is_edited and not (is_entry and _is_small(pair))
+    searches_first = witnesses.is_edited and not is_repeated and not (is_entry and _is_small(pair))
     found, has_failed = None, False
     for work, attempts, share, patience in _TURNS if searches_first else [_NO_SEARCH]:
         found = found or witnesses.refutation(work, attempts, _share(deadline, share))

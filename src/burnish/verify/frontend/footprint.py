@@ -1,51 +1,72 @@
 """Tells whether the verdicts on a file carry over to other macros, by the declarations that they rest on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from hashlib import sha256
+from itertools import zip_longest
 
 from burnish.ir.graph import reachable
 from burnish.verify.frontend.declarations import STATIC, Declaration, declarations
 
 
-class Footprint:
-    """Of the two preprocessed versions of one file. The functions that are `decided` are so for any caller."""
+class Versions:
+    """The two preprocessed versions of one file."""
 
-    def __init__(self, texts: Sequence[bytes], decided: Collection[str]) -> None:
-        self._own, self._system = _declared(texts, is_system=False), _declared(texts, is_system=True)
-        uses, users = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-        variables = set[str]()
-        for each in self._own[0] | self._own[1]:
-            names, words = each.names, each.words
-            variables |= names if each.linkage == STATIC and not each.has_body else set()
-            for name in names:
-                uses[name] |= words
-            for word in words:
-                users[word] |= names
-        edited = {name for each in self._own[0] ^ self._own[1] for name in each.names}
-        passed_on = reachable(edited.difference(decided), lambda name: users[name].difference(decided))
-        callers = {user for name in passed_on for user in users[name]}
-        #: What the proofs have read.
-        self._read = reachable(edited | callers, uses.__getitem__)
-        #: That of which they may know every use.
-        self._private = passed_on | (variables & self._read) | {"pragma"}
+    def __init__(self, texts: Sequence[bytes]) -> None:
+        self._own, self._system = (
+            [declarations(text, is_system, keeps_visibility=True) for text in texts] for is_system in (False, True)
+        )
+        self._edited = {*_edited(*self._own), *_edited(*self._system)}
 
-    def differences(self, texts: Sequence[bytes]) -> frozenset[Declaration]:
-        """What bears on the change in another reading of the two versions. With none, the verdicts hold there too."""
-        own, system = _declared(texts, is_system=False), _declared(texts, is_system=True)
-        found = (own[0] ^ own[1]) ^ (self._own[0] ^ self._own[1])
-        found |= (system[0] ^ system[1]) ^ (self._system[0] ^ self._system[1])
-        if own[0] != own[1]:
-            found.update(filter(self._is_touched, _unshared(own, self._own)))
-            found.update(each for each in _unshared(system, self._system) if (each.names - each.members) & self._read)
-        return frozenset(found)
+    @cached_property
+    def _declaring(self) -> dict[str, list[Declaration]]:
+        found = defaultdict(list)
+        for each in {*self._own[0], *self._own[1]}:
+            for name in each.names:
+                found[name].append(each)
+        # The system's structs have members of many a common name.
+        for each in {*self._system[0], *self._system[1]}:
+            for name in each.names if b"enum" in each.head else each.names - each.members:
+                found[name].append(each)
+        return found
 
-    def _is_touched(self, declaration: Declaration) -> bool:
-        return bool(declaration.names & self._read or declaration.words & self._private)
+    @cached_property
+    def _using(self) -> dict[str, list[Declaration]]:
+        found = defaultdict(list)
+        for each in {*self._own[0], *self._own[1]}:
+            for word in each.words:
+                found[word].append(each)
+        return found
+
+    def footprint(self, decided: Collection[str]) -> bytes:
+        """A digest of all that verdicts may rest on, if the functions that are `decided` are so for any caller."""
+        if not self._edited:
+            return b""
+        declaring, using = self._declaring, self._using
+        old, new = ({name for each in self._edited.intersection(side) for name in each.names} for side in self._own)
+
+        def undecided_users(name: str) -> set[str]:
+            return {user for each in using[name] for user in each.names}.difference(decided)
+
+        passed_on = reachable((old | new).difference(decided) | (old ^ new), undecided_users)
+        callers = {each for name in passed_on for each in using[name]}
+        words = {word for each in self._edited | callers for word in each.words}
+        names = reachable(words, lambda name: {word for each in declaring[name] for word in each.words})
+        read = {each for name in names for each in declaring[name]}
+        # A proof may know every use of a `static` variable, and a pragma may bear on anything.
+        private = {name for each in read if each.linkage == STATIC and not each.has_body for name in each.names}
+        relevant = self._edited.union(callers, read, *(using[name] for name in (*private & names, "pragma")))
+        sides = ([each for each in side if each in relevant] for side in self._own)
+        # The order of the system's declarations means nothing.
+        return sha256(repr([*sides, *(sorted(relevant.intersection(side)) for side in self._system)]).encode()).digest()
 
 
-def _declared(texts: Sequence[bytes], is_system: bool) -> list[set[Declaration]]:
-    return [set(declarations(text, is_system)) for text in texts]
-
-
-def _unshared(first: Iterable[set[Declaration]], second: Iterable[set[Declaration]]) -> Iterator[Declaration]:
-    return (each for one, other in zip(first, second, strict=True) for each in one ^ other)
+def _edited(old: Sequence[Declaration], new: Sequence[Declaration]) -> Iterator[Declaration]:
+    """Those that only one version has, and those that have changed places."""
+    if old == new:
+        return
+    yield from (unshared := set(old) ^ set(new))
+    for pair in zip_longest(*([each for each in side if each not in unshared] for side in (old, new))):
+        if pair[0] != pair[1]:
+            yield from filter(None, pair)

@@ -19,7 +19,7 @@ from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.coverage import Coverage, Gap
 from burnish.verify.frontend.interface import SymbolVerdict
-from burnish.verify.frontend.other_flags import OtherFlags, Rerun, Result, are_proved
+from burnish.verify.frontend.other_flags import Basis, OtherFlags, Rerun, Result, are_proved
 from burnish.verify.frontend.pairs import Obligations, compare_c
 from burnish.verify.frontend.reports import ChangeReport, unknown_file, with_reason
 from burnish.verify.frontend.trees import Comparison, Group, Parts, linked
@@ -128,11 +128,11 @@ class _Review:
         found = [*self._compared(), *self._unseen()]
         gaps = self._coverage.gaps()
         if are_proved(found) and not self.comparison.has_flags:
-            others = OtherFlags(self.comparison, self._rerun, self.root, self.empty)
+            others = OtherFlags(self.comparison, self._basis(), self._rerun, self.root, self.empty)
             if (switched := others.switched(self._coverage.switches(gaps))) is not None:
                 found, gaps = found + switched, []
             if are_proved(found):
-                found += others.as_scripts_say(self._coverage.decided)
+                found += others.as_scripts_say()
         yield from found
         first: dict[Path, Gap] = {}
         for gap in gaps:
@@ -140,9 +140,14 @@ class _Review:
         yield from (unknown_file(self.root / each.path, each.reason, each.line) for each in first.values())
 
     def _rerun(self, comparison: Comparison) -> Rerun:
-        review = replace(self, comparison=comparison)
+        is_repeated = bool(self._coverage.decided)
+        review = replace(self, comparison=comparison, request=replace(self.request, is_repeated=is_repeated))
         results = list(review._compared())
-        return Rerun(results, sorted(review._errors.keys() - self._errors.keys()))
+        failed = sorted(review._errors.keys() - self._errors.keys())
+        return Rerun(results, review._basis()._replace(failed=failed), review._coverage.gaps_beyond(self._coverage))
+
+    def _basis(self) -> Basis:
+        return Basis(self._coverage.decided, tuple(sorted(self.comparison.linked)))
 
     def _unseen(self) -> Iterator[Result]:
         """The files that do not compile, and the changed ones that none includes."""

@@ -1,16 +1,16 @@
 """Where the user has given no flags, compares a change that is proved under others too, until one comparison fails."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import NamedTuple
 
 from burnish.errors import InputError
-from burnish.verify.frontend.build_options import DIALECT
-from burnish.verify.frontend.footprint import Footprint
+from burnish.verify.frontend.build_options import DIALECT, Setting
+from burnish.verify.frontend.coverage import Gap
+from burnish.verify.frontend.footprint import Versions
 from burnish.verify.frontend.reports import unknown_file, with_reason
 from burnish.verify.frontend.trees import Comparison
 from burnish.verify.verdict import Verdict, Verification
@@ -18,26 +18,40 @@ from burnish.verify.verdict import Verdict, Verification
 Result = Verification | InputError
 #: Code that so many macros select is compared under each setting of them.
 _MOST_SWITCHES = 3
+_Flags = tuple[str, ...]
+
+
+class Basis(NamedTuple):
+    """What the verdicts of one comparison rest on."""
+
+    #: The functions that are decided for any caller.
+    decided: frozenset[str]
+    #: The files that were linked with others.
+    linked: tuple[Path, ...]
+    #: The files that compile only without its flags, and so have no verdicts.
+    failed: Sequence[Path] = ()
 
 
 class Rerun(NamedTuple):
     results: list[Result]
-    #: The files that compile only without its flags.
-    failed: list[Path]
+    basis: Basis
+    #: The branches that it does not select, and that only its flags let the change reach.
+    gaps: list[Gap]
 
 
 def are_proved(results: Sequence[Result]) -> bool:
     return all(isinstance(each, Verification) and each.verdict is Verdict.PROVED for each in results)
 
 
-@dataclass(frozen=True)
 class OtherFlags:
-    comparison: Comparison
-    rerun: Callable[[Comparison], Rerun]
-    #: The folder of the new version.
-    root: Path
-    #: It stands for a file that one side lacks.
-    empty: Path
+    def __init__(
+        self, comparison: Comparison, basis: Basis, rerun: Callable[[Comparison], Rerun], root: Path, empty: Path
+    ) -> None:
+        """`root` is the folder of the new version, and `empty` stands for a file that one side lacks."""
+        self._comparison, self._rerun, self._root, self._empty = comparison, rerun, root, empty
+        #: The comparisons so far, by their flags.
+        self._bases: dict[_Flags, Basis] = {(): basis}
+        self._footprint = cache(self._own_footprint)
 
     def switched(self, macros: Sequence[str]) -> list[Result] | None:
         """The verdicts under each setting of the macros. None if those do not settle it."""
@@ -45,42 +59,81 @@ class OtherFlags:
             return None
         found: list[Result] = []
         for chosen in (each for size in range(len(macros)) for each in combinations(macros, size + 1)):
-            results, failed = self._under([f"-D{macro}" for macro in chosen])
-            if failed:
-                return None
+            results, basis, gaps = self._under(tuple(f"-D{macro}" for macro in chosen))
             found += results
-            if not are_proved(results):
+            if not basis.failed and not are_proved(results):
                 break
+            if basis.failed or not all(gap.macros and gap.macros.issubset(macros) for gap in gaps):
+                return None
         return found
 
-    def as_scripts_say(self, decided: Collection[str]) -> Iterator[Result]:
-        """The verdicts under those options of the build scripts that bear on the change."""
-        footprint = cache(lambda path: Footprint(self.comparison.preprocessed(path, self.empty), decided))
-        tried: set[tuple[frozenset[object], ...]] = {(frozenset(), frozenset())}
-        for setting in self.comparison.build_settings():
-            other = self.comparison.with_flags(setting.usable)
-            texts = ((path, other.preprocessed(path, self.empty)) for path in other.candidates())
-            differences = (footprint(path).differences(each) for path, each in texts if any(each))
-            effect = frozenset().union(*differences), frozenset(filter(DIALECT.fullmatch, setting.flags))
-            if effect in tried:
-                continue
-            tried.add(effect)
-            results, failed = self._under(setting.usable)
-            broken = [path for path in failed if other.compiled_before(path, self.empty)]
-            if setting.is_computed or broken:
-                cause = f"with which {broken[0]} no longer compiles" if broken else "whose values it computes"
-                reason = f"it has options that bear on the change, {cause}; try --cflags or -p"
-                results = [unknown_file(self.root / setting.script.relative_to(self.root.absolute()), reason)]
+    def as_scripts_say(self) -> Iterator[Result]:
+        """The verdicts under those options of the build scripts that bear on the change, with each switch so far."""
+        waiting = list(product(self._bases, self._comparison.build_settings()))
+        for switches, setting in waiting:
+            results, is_refused = self._as_set(switches, setting)
             yield from results
             if not are_proved(results):
                 return
+            # An option that needs a library which is not here must not hide the others.
+            singles = ((switches, Setting(setting.script, (flag,))) for flag in setting.flags if is_refused)
+            waiting += [each for each in singles if each not in waiting]
 
-    def _under(self, flags: Sequence[str]) -> Rerun:
+    def _as_set(self, switches: _Flags, setting: Setting) -> tuple[list[Result], bool]:
+        """With whether the old version of some file does not compile so."""
+        flags = (*switches, *setting.usable)
+        other = self._comparison.with_flags(flags)
+        is_new, is_refused = self._survey(other, flags)
+        if setting.is_computed:
+            is_unknown = is_new or (is_refused and len(setting.flags) == 1)
+            return [self._unknown(setting, "whose values it computes")] if is_unknown else [], is_refused
+        if not is_new:
+            return [], is_refused
+        results, basis, gaps = self._under(flags)
+        if broken := next((path for path in basis.failed if other.compiled_before(path, self._empty)), None):
+            return [self._unknown(setting, f"with which {broken} no longer compiles")], False
+        lines = (unknown_file(self._root / each.path, each.reason, each.line) for each in gaps)
+        return [*results, *self._marked(flags, list(lines))], is_refused or bool(basis.failed)
+
+    def _unknown(self, setting: Setting, cause: str) -> Verification:
+        reason = f"it has options that bear on the change, {cause}; try --cflags or -p"
+        return unknown_file(self._root / setting.script.relative_to(self._root.absolute()), reason)
+
+    def _survey(self, other: Comparison, flags: _Flags) -> tuple[bool, bool]:
+        """Whether the files read as in no comparison so far, and whether the flags keep one from being read."""
+        alike, is_refused = [each for each in self._bases if _dialect(each) == _dialect(flags)], False
+        links = {basis.linked for basis in self._bases.values() if basis.linked}
+        for paths in (*((path,) for path in other.candidates()), *links):
+            if (versions := self._versions(other, paths)) is None:
+                is_refused |= self._footprint((), paths) is not None
+                continue
+            footprint = cache(versions.footprint)
+            alike = [each for each in alike if footprint(self._bases[each].decided) == self._footprint(each, paths)]
+        return not alike, is_refused
+
+    def _own_footprint(self, flags: _Flags, paths: Sequence[Path]) -> bytes | None:
+        """In a comparison that has been made."""
+        basis, versions = self._bases[flags], self._versions(self._comparison.with_flags(flags), paths)
+        return versions.footprint(basis.decided) if versions and set(paths).isdisjoint(basis.failed) else None
+
+    def _versions(self, comparison: Comparison, paths: Sequence[Path]) -> Versions | None:
+        """Of one file, or of several as one. None if an old version cannot be read."""
+        old, new = zip(*(comparison.texts(path, self._empty) for path in paths), strict=True)
+        return Versions([b"".join(old), b"".join(new)]) if all(old) else None
+
+    def _under(self, flags: _Flags) -> Rerun:
+        rerun = self._rerun(self._comparison.with_flags(flags))
+        self._bases[flags] = rerun.basis
+        return rerun._replace(results=self._marked(flags, rerun.results))
+
+    def _marked(self, flags: _Flags, results: Sequence[Result]) -> list[Result]:
         """Each reason begins with the flags."""
-        results, failed = self.rerun(self.comparison.with_flags(flags))
-        spelled = " ".join(flags).replace(f"{self.root.absolute()}{os.sep}", "")
-        marked = [
+        spelled = " ".join(flags).replace(f"{self._root.absolute()}{os.sep}", "")
+        return [
             with_reason(each, f"with {spelled}, {each.reason}") if isinstance(each, Verification) else each
             for each in results
         ]
-        return Rerun(marked, failed)
+
+
+def _dialect(flags: _Flags) -> set[str]:
+    return set(filter(DIALECT.fullmatch, flags))

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
-from itertools import product
+from functools import cache, cached_property
+from itertools import product, starmap, takewhile, zip_longest
+from operator import eq
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -16,13 +17,13 @@ from burnish.files import read_bytes
 from burnish.inputs import Unit, as_built
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
-from burnish.toolchain.preprocessed_text import marked_file, passages
+from burnish.toolchain.preprocessed_text import marked_file, passages, without_line_markers
 from burnish.toolchain.source_text import without_comments
 from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.build_options import Setting, settings
 from burnish.verify.frontend.c.compiled import Compiled
-from burnish.verify.frontend.c.preprocess import clang, dependencies, preprocessed
-from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.c.preprocess import clang, dependencies, preprocessed, unmarked
+from burnish.verify.frontend.c.tokens import TOKEN, tokens
 from burnish.verify.frontend.interface import is_reserved
 from burnish.verify.frontend.outline import Includes, includes, may_define
 from burnish.verify.frontend.unread import (
@@ -40,7 +41,6 @@ _POSITION_BUILTIN = re.compile(rb"__builtin_(LINE|COLUMN)")
 _PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 #: In characters. A longer function is taken for no helper that a change has moved, and stays external code.
 _LONGEST_HELPER = 3000
-_KEPT_TEXTS = 16
 
 
 @dataclass
@@ -76,7 +76,8 @@ class Comparison:
         self._readers: dict[tuple[int, Path], list[Unit]] = {}
         #: The C files that have been compared, or found to be the same.
         self._visited: list[Path] = []
-        self._preprocess = lru_cache(_KEPT_TEXTS)(preprocessed)
+        #: The C files that have been linked with others.
+        self.linked: set[Path] = set()
 
     @property
     def has_flags(self) -> bool:
@@ -104,7 +105,7 @@ class Comparison:
         texts += (text for path in self.involved() for text in self._texts_of(path))
         is_named = cache(lambda name: any(name.encode() in text for text in texts))
         root = self._projects[1].root.absolute()
-        return [each for path in scripts for each in settings(root / path, self.text(1, path), is_named)]
+        return settings({root / path: self.text(1, path) for path in scripts}, is_named)
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -250,12 +251,12 @@ class Comparison:
             return False
         return True
 
-    def preprocessed(self, path: Path, empty: Path) -> list[bytes]:
-        """Its two versions, where there is no database. From one that cannot be read on, they are empty."""
+    def texts(self, path: Path, empty: Path) -> list[bytes]:
+        """Its two versions, preprocessed, where there is no database. From one that cannot be on, they are empty."""
         texts = [b"", b""]
         with suppress(InputError):
             for side, unit in enumerate(next(self._units(path, empty))):
-                texts[side] = self._preprocess(_frozen(unit))
+                texts[side] = unmarked(unit)
         return texts
 
     def changed_in(self, path: Path) -> list[Path]:
@@ -283,7 +284,7 @@ class Comparison:
 
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
-        project, text = self._projects[side], self._preprocess(_frozen(unit))
+        project, text = self._projects[side], preprocessed(unit)
         names = {each.file for each in passages(text) if each.is_included_here}
         entered = set(map(self._real, names))
         # A file that includes itself is not thereby a part of another.
@@ -397,7 +398,16 @@ def _frozen(unit: Unit) -> Unit:
 
 def _are_alike(old: bytes, new: bytes) -> bool:
     """Whether they have the same tokens, and those in the same places if a builtin makes a value of its place."""
-    return old == new or (tokens(old) == tokens(new) and not _POSITION_BUILTIN.search(new))
+    return old == new or (_have_same_tokens(old, new) and not _POSITION_BUILTIN.search(new))
+
+
+def _have_same_tokens(old: bytes, new: bytes) -> bool:
+    """Only the text from the first line that differs to the first token that does need be split."""
+    lines = [without_line_markers(text).split(b"\n") for text in (old, new)]
+    # Only a raw string spans lines.
+    common = 0 if b'R"(' in old else sum(takewhile(bool, map(eq, *lines)))
+    words = ((each[0] for each in TOKEN.finditer(b"\n".join(side[common:]))) for side in lines)
+    return all(starmap(eq, zip_longest(*words)))
 
 
 def _links_with(project: Project, path: Path, name: str) -> bool:
@@ -462,6 +472,7 @@ def linked(comparison: Comparison, groups: dict[Path, list[Group]], empty: Path)
         elif path not in seen:
             members = sorted(reachable([path], links.__getitem__))
             seen.update(members)
+            comparison.linked.update(members if len(members) > 1 else ())
             yield from _joined([single[member] for member in members])
 
 

@@ -43,12 +43,14 @@ def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
 
 def preprocessed(unit: Unit) -> bytes:
     """With a mark on each number and string that `__LINE__` gave."""
-    # Without the GNU C library's macros, <ctype.h> declares the functions that they stand for.
-    flags = [*_FLAGS, "-D__NO_CTYPE", unit.operand]
-    plain, marked = clang(unit, *flags).stdout, clang(unit, f"-D__LINE__={ANY_LINE}", *flags).stdout
-    text = with_marked_lines(plain, marked)
+    text = with_marked_lines(unmarked(unit), unmarked(unit, f"-D__LINE__={ANY_LINE}"))
     is_posing = _has_posing_header(text) or _LINE_MARKER.search(without_comments(spliced(_own_source(unit, text))))
     return _without_system_headers(text) if is_posing else text
+
+
+def unmarked(unit: Unit, *flags: str) -> bytes:
+    # Without the GNU C library's macros, <ctype.h> declares the functions that they stand for.
+    return clang(unit, *flags, *_FLAGS, "-D__NO_CTYPE", unit.operand).stdout
 
 
 def _own_source(unit: Unit, text: bytes) -> bytes:
@@ -78,7 +80,7 @@ def readings_by_compiler(units: Sequence[Unit], texts: Sequence[bytes]) -> Itera
 
 def _read_if_accepted(unit: Unit, flags: Sequence[str]) -> bytes:
     try:
-        return clang(unit, *flags, *_FLAGS, f"-D__LINE__={ANY_LINE}", "-D__NO_CTYPE", unit.operand).stdout
+        return unmarked(unit, *flags, f"-D__LINE__={ANY_LINE}")
     except InputError:
         return b""
 
