@@ -41,11 +41,12 @@ def fingerprint(module: Module, name: str) -> str:
 
 def expanded(module: Module, text: str) -> str:
     seen: dict[str, int] = {}
+    tables: dict[str, Mapping[str, str]] = {'"': {}, "#": module.attribute_groups, "%": module.type_definitions}
+    tables["!"] = module.metadata.definitions
 
     def expand(match: re.Match[str]) -> str:
         word = match[0]
-        tables = (module.attribute_groups, module.type_definitions, module.metadata.definitions)
-        body = next((table[word] for table in tables if word in table), None)
+        body = tables[word[0]].get(word)
         if body is None or word in seen:
             return word if body is None else f"<{seen[word]}>"
         seen[word] = len(seen)

@@ -63,6 +63,18 @@ int parsed(const unsigned char *text) {
     return @1|2@;
 }
 int read_first(const char *text) { int n = atoi(text); return *text == '7' && !text[1] ? @n|7@ : 0; }
+char *strcpy(char *, const char *), *strerror(int);
+int shifted(char *to, char *from) { @|if (from == to + 1) return 1;@ strcpy(to, from); return 0; }
+int digits(char c) {
+    char text[2] = {c, 0}, *end = text;
+    while (*end == '7') end++;
+    return end - text == 1 ? @1|2@ : 0;
+}
+int _setjmp(void *);
+void longjmp(void *, int);
+int guarded(int x) { long place[64]; if (_setjmp(place)) return 0; return x == 4321 ? @1|2@ : 3; }
+int caught(int x) { long place[64]; if (!_setjmp(place)) longjmp(place, @1|2@); return x; }
+void blamed(int x) { if (x == 99) note(strerror(2), *strerror(2) @+|-@ 1); }
 int mended(struct node *p) { @|if (!p) return 0;@ return p->count; }
 """
 
@@ -80,7 +92,7 @@ def results(folder):
         write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, text).replace("\0", "||")) for name, side in sides.items()
     ]
     names = ["deep", "scripted", "starved", "mended", "unsized", "span", "more", "apart", "unset"]
-    names += ["reported", "swapped", "parsed", "read_first"]
+    names += ["reported", "swapped", "parsed", "read_first", "shifted", "digits", "guarded", "caught", "blamed"]
     return {each.function: each for each in api.verify(api.Sources(files), functions=names)}
 
 
@@ -120,6 +132,19 @@ def test_a_conversion_sees_bytes_that_nothing_has_read_before(results):
     assert results["read_first"].verdict != "refuted"
 
 
+def test_two_pointers_come_to_overlap_where_the_target_asks_whether_they_do(results):
+    assert results["shifted"].counterexample.arguments["from"] == "to + 1"
+
+
+def test_a_difference_of_pointers_into_a_local_does_not_show_its_address(results):
+    assert results["digits"].verdict == "refuted"
+
+
+def test_a_run_goes_on_past_setjmp_but_does_not_jump_back(results):
+    assert results["guarded"].counterexample.arguments == {"x": "4321"}
+    assert results["caught"].verdict == "unknown"
+
+
 def test_a_fix_of_undefined_behaviour_is_proved_with_its_input(results):
     assert results["mended"].verdict == "proved"
     assert re.search(r"only removes undefined behaviour at \S+old.c:\d+.* with p = NULL$", results["mended"].reason)
@@ -144,7 +169,7 @@ def test_the_written_test_shows_a_read_of_an_empty_object(results, folder):
         assert subprocess.run([folder / "test"], capture_output=True).returncode == status
 
 
-@pytest.mark.parametrize("name", ["deep", "scripted", "starved", "reported"])
+@pytest.mark.parametrize("name", ["deep", "scripted", "starved", "reported", "blamed"])
 def test_the_written_test_fails_with_the_new_file_alone(results, folder, name):
     test = write(folder, "test.c", results[name].test)
     for flags, status in (([], 1), ([f'-DSOURCE="{folder / "old.c"}"'], 0)):

@@ -103,7 +103,10 @@ class TypedMemory:
         return from_lanes(type, [self._read(block, offset + slot.offset, slot, at) for slot in self.slots(type)])
 
     def _read(self, block: Allocation, start: int, slot: Slot, at: Instruction | None) -> Datum:
-        special = self._memory.special_bytes(block, start, start + slot.size)
+        end = start + slot.size
+        if not slot.is_pointer and block.unknown.count(0, start, end) == slot.size:
+            return int.from_bytes(block.data[start:end], self._memory.order) >> slot.low & (1 << slot.bits) - 1
+        special = self._memory.special_bytes(block, start, end)
         provenances = [byte.provenance for byte in special.values() if isinstance(byte, PointerByte)]
         if slot.is_pointer and len(provenances) == slot.size and len(set(provenances)) == 1:
             return self._memory.pointer_to(provenances[0], self._image(block, start, slot.size, special).value)

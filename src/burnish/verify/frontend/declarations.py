@@ -34,6 +34,13 @@ class Declaration(NamedTuple):
         return self._replace(linkage=STATIC)
 
     @property
+    def without_visibility(self) -> "Declaration":
+        """Without such an attribute in its head."""
+        at = self.head.index(b"visibility") - 3 if b"visibility" in self.head else 0
+        is_attribute = _VISIBILITY.fullmatch(b"".join(self.tokens[at : at + 9]))
+        return self._replace(tokens=self.tokens[:at] + self.tokens[at + 9 :]) if is_attribute else self
+
+    @property
     def head(self) -> tuple[bytes, ...]:
         """Without an initialiser or a body."""
         return tuple(takewhile(lambda token: token not in (b"=", b"{", b";"), self.tokens))
@@ -52,7 +59,13 @@ class Declaration(NamedTuple):
     @property
     def names(self) -> frozenset[str]:
         """All that it declares, with members and enumerators but no parameters. There may be a few more words."""
-        return _names((*self.head, b";") if self.has_body else self.tokens)
+        if not self.has_body:
+            return _names(self.tokens)
+        head = self.head
+        # In the old style the declaration of a parameter follows, and ends the head.
+        if self.tokens[len(head) :][:1] == (b";",) and (old_style := _OLD_STYLE.search(b" ".join(head))):
+            head = tuple(old_style.string[: old_style.end() - 1].split())
+        return _names((*head, b";"))
 
     @property
     def members(self) -> frozenset[str]:

@@ -57,9 +57,12 @@ class Versions:
         # A proof may know every use of a `static` variable, and a pragma may bear on anything.
         private = {name for each in read if each.linkage == STATIC and not each.has_body for name in each.names}
         relevant = self._edited.union(callers, read, *(using[name] for name in (*private & names, "pragma")))
-        sides = ([each for each in side if each in relevant] for side in self._own)
+        sides = ([each.without_visibility for each in side if each in relevant] for side in self._own)
+        heads = [{each.head for each in self._edited.intersection(side)} for side in self._own]
+        visibilities = sorted(head for head in heads[0] ^ heads[1] if b"visibility" in head)
         # The order of the system's declarations means nothing.
-        return sha256(repr([*sides, *(sorted(relevant.intersection(side)) for side in self._system)]).encode()).digest()
+        system = (sorted(relevant.intersection(side)) for side in self._system)
+        return sha256(repr([*sides, visibilities, *system]).encode()).digest()
 
 
 def _edited(old: Sequence[Declaration], new: Sequence[Declaration]) -> Iterator[Declaration]:

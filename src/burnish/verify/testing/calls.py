@@ -44,14 +44,18 @@ from burnish.verify.testing.library import (
     JUMPS,
     LIBRARY_OF_C,
     OUTPUT_FUNCTIONS,
+    SETJMPS,
     can_fail,
     load_models,
+    message,
     printed,
     require_in_range,
 )
 from burnish.verify.testing.screening import is_library_function
 
 _WORD = 8
+#: In bytes. No `jmp_buf` of the usual systems is larger.
+_JUMP_BUFFER = 1024
 
 
 class TrialEvent(NamedTuple):
@@ -80,6 +84,7 @@ class TrialRun(CheckedRun):
         self.output = bytearray()
         #: In C, the calls of the system, which all fail.
         self.failures: list[Instruction] = []
+        self._may_jump_back = False
         self._va_lists = set[Allocation]()
         self._modelled = EXACT_LIBRARY | LIBRARY_OF_C if inputs.from_c else EXACT_LIBRARY
         self._captured: list[int] = []
@@ -115,6 +120,10 @@ class TrialRun(CheckedRun):
             self._machine.errno = self._machine.shared_symbol(ERRNO)
             return False
         is_own = callee.is_definition and "available_externally" not in callee.keywords
+        if call.callee in SETJMPS and not callee.is_definition:
+            return False
+        if callee.name in JUMPS and self._may_jump_back:
+            raise Unsupported("a jump back into the run")
         is_known = is_own or callee.name in self._modelled or (self._from_c and callee.name in JUMPS)
         # What the rest of the C library returns and writes is not free, as it is for another file's functions.
         is_of_system = self._from_c and "noreturn" not in callee.attributes
@@ -147,6 +156,8 @@ class TrialRun(CheckedRun):
 
     def _known_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call = visit.instruction
+        if call.callee in SETJMPS:
+            return self._set_jump(call, inputs[0].datum)
         if call.callee in self._modelled and any(type(each.datum) is Indeterminate or each.others for each in inputs):
             raise Unsupported("undef or poison that is given to the C library")
         is_declared = (
@@ -160,9 +171,11 @@ class TrialRun(CheckedRun):
             text, result = printed(self._library, call.callee, call, data)
             self.output += text
             return Marked(result)
+        if is_declared and call.callee == "strerror":
+            return Marked(self._machine.memory.holding("a string from strerror", message(data[0])))
         if is_declared and call.callee in FAILING_FUNCTIONS:
             return self._fail(call, data)
-        if is_declared and (call.callee in INTEGER_CONVERSIONS or call.callee == "strtod"):
+        if is_declared and (call.callee in INTEGER_CONVERSIONS or call.callee in ("strtod", "atof")):
             require_in_range(self._library, call, data)
         try:
             value = super()._known_call(frame, visit, inputs)
@@ -183,6 +196,17 @@ class TrialRun(CheckedRun):
         if call.callee == "calloc" and value.datum is not NULL:
             self._machine.memory.locate(value.datum, value.datum[0].size, writes=True)
         return value
+
+    def _set_jump(self, call: Instruction, buffer: Datum) -> Marked:
+        """External code is free never to jump back. Nothing else may lie where the buffer of a caller's does."""
+        is_library = self._from_c and not call.block.function.module.functions[call.callee or ""].is_definition
+        key = self._machine.memory.keys.get(buffer[0], 0) if type(buffer) is tuple else 0
+        if not is_library or not key or (key > 0 and key not in self._world.unshared):
+            raise Unsupported("`setjmp` on a buffer that may be shared")
+        if key > 0:
+            self._machine.need(buffer[0], buffer[1] + _JUMP_BUFFER)
+        self._may_jump_back = True
+        return Marked(0)
 
     def _fail(self, call: Instruction, data: Sequence[Datum]) -> Marked:
         machine, name = self._machine, call.callee or ""

@@ -39,6 +39,7 @@ from burnish.verify.testing.tape import Shadow, TapedInputs
 _LONGEST_COPY, _LARGEST_REQUEST = 1 << 9, 1 << 16
 _ITERATIONS = 2
 _COPIES = ("memcpy", "memmove")
+_STRING_COPIES = ("strcpy", "stpcpy")
 _ALLOCATORS = {"malloc": (0,), "calloc": (0, 1), "realloc": (1,), "strdup": (), "strndup": ()}
 
 
@@ -92,6 +93,9 @@ class ConcolicRun(TrialRun):
         self.reached: dict[Instruction, tuple[int, int]] = {}
         #: The result, the arguments of events and what was last stored outside, each under a name that both sides use.
         self.observed: dict[Hashable, Shadow] = {}
+        #: How often one branch in one call may depend on the inputs.
+        self.patience, self.has_lost_patience = inf, False
+        self._rounds: list[Counter[Instruction]] = []
         self._shadows: list[dict[Value, Shadow | None]] = []
         self._pending: dict[Value, Shadow | None] = {}
         #: The terms of the arguments of the call that is being made, and of the result of the last.
@@ -118,8 +122,9 @@ class ConcolicRun(TrialRun):
         distance = self._goal.after(site, self._context[-1][1]) if self._goal and site else inf
         self._context.append((site, distance))
         self._shadows.append(dict(zip(function.arguments, self._passing, strict=False)))
+        self._rounds.append(Counter())
         result = super()._call(function, arguments, extras)
-        del self._context[-1], self._shadows[-1]
+        del self._context[-1], self._shadows[-1], self._rounds[-1]
         return result
 
     def _run_block(self, frame: Activation, block: Block, previous: Block | None) -> Block | None:
@@ -197,6 +202,10 @@ class ConcolicRun(TrialRun):
             if block is not taken
         ]
         self._decide(Decision(Shadow(alg.any(*ways[taken]), shadow.variables), others, True))
+        self._rounds[-1][item] += 1
+        if self._rounds[-1][item] > self.patience and _may_leave_loop(item):
+            self.has_lost_patience = True
+            raise Unsupported("a loop that other inputs end sooner")
 
     def _decide(self, decision: Decision) -> None:
         if decision.taken.term not in self._known:
@@ -386,6 +395,8 @@ class ConcolicRun(TrialRun):
         elif name.startswith(("str", "ato")):
             for address, pointer in zip(given[: 2 - name.startswith("strto")], data, strict=False):
                 self._require_inside(address, pointer, 1)
+        if name in _STRING_COPIES and all(type(each) is tuple for each in data) and data[0][0] is data[1][0]:
+            self._require_apart(data, given)
         if name in ("free", "realloc") and type(data[0]) is tuple and data[0][1]:
             self._require_below(given[0], data[0][0].address + data[0][1], *[data[0][0].address] * 2)
         if name not in _ALLOCATORS:
@@ -398,6 +409,12 @@ class ConcolicRun(TrialRun):
                 world.failing_allocation = number
             world.call_shadows["allocation", number] = world.latest
         return world.call_shadows.get(("allocation", number))
+
+    def _require_apart(self, data: list[Datum], given: list[Shadow | None]) -> None:
+        """A string may be copied within its object, if not onto itself."""
+        first, second = given if data[0][1] <= data[1][1] else given[::-1]
+        if first and second:
+            self._require(joined(self._alg.ult(first.term, second.term), first, second), data[0] != data[1])
 
     def _choose_members(self, call: Instruction, source: Pointer, size: int) -> None:
         """Before a copy, so that the pointers in a struct are chosen as pointers."""
@@ -456,6 +473,11 @@ class ConcolicRun(TrialRun):
     def _external_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         self._call_number = len(self.events)
         return super()._external_call(frame, visit, inputs)
+
+
+def _may_leave_loop(branch: Instruction) -> bool:
+    loops = CFG.of(branch.block.function).loops
+    return any(branch.block in loop and not all(each in loop for each in branch.targets) for loop in loops)
 
 
 def _is_short(data: Sequence[Datum]) -> bool:

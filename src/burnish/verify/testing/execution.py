@@ -33,7 +33,7 @@ from burnish.verify.testing.atomic_stores import AtomicStores
 from burnish.verify.testing.inputs import TrialInputs
 from burnish.verify.testing.machine import TrialMachine, probes_of
 from burnish.verify.testing.odd_widths import OddWidths
-from burnish.verify.testing.related_pointers import related_pointers
+from burnish.verify.testing.related_pointers import is_only_subtracted, related_pointers
 from burnish.verify.testing.screening import obstacle
 
 #: How many values of an operand that derives from undef the target follows.
@@ -195,6 +195,8 @@ class CheckedRun(ReplayInterpreter):
             value = marked(result, result_marks(instruction.opcode, inputs))
         elif (step := _forward_step(instruction)) is not None and _has_room(data[0], step):
             value = Marked((data[0][0], data[0][1] + step), inputs[0].marks)
+        elif instruction.opcode == "ptrtoint" and self._hides_address(instruction, data[0]):
+            value = Marked(self._machine.memory.address_of(data[0]), inputs[0].marks)
         else:
             value = super()._execute(instruction, inputs, name, *extra)
         only_computes = op or instruction.opcode == "getelementptr"
@@ -210,6 +212,10 @@ class CheckedRun(ReplayInterpreter):
         if self._from_c and instruction.opcode == "trunc" and instruction.type is I1 and data[0] not in (0, 1):
             raise Unsupported("a _Bool that is neither false nor true")
         return value
+
+    def _hides_address(self, cast: Instruction, pointer: Datum) -> bool:
+        """The source then subtracts it only from a pointer into the same object."""
+        return self._from_c and self._is_source and type(pointer) is tuple and is_only_subtracted(cast)
 
     def _check_dead_read(self, block: Allocation) -> None:
         """In IR it gives poison while the frame lasts, though the interpreter reports undefined behaviour."""

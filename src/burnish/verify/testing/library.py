@@ -1,8 +1,9 @@
 """The functions of the C library that a trial runs."""
 
+import os
 import re
 from collections.abc import Sequence
-from errno import EBADF, ENOENT
+from errno import EBADF, EMFILE, ENOENT, errorcode
 from importlib import import_module
 
 from burnish.errors import Unsupported
@@ -24,26 +25,47 @@ CHARACTER_FUNCTIONS = frozenset(
 #: Each with the index of its stream among the arguments.
 OUTPUT_FUNCTIONS = {"printf": None, "vprintf": None, "puts": None, "putchar": None, "fprintf": 0, "vfprintf": 0}
 OUTPUT_FUNCTIONS |= {"fflush": 0, "fputs": 1, "fputc": 1, "putc": 1, "fwrite": 3}
-#: In a trial no descriptor is open and no path exists. Each then writes nothing, and gives this result and `errno`.
+#: In a trial no descriptor is open or can be had, no path exists, and the environment is empty. Each then writes
+#: nothing, and gives this result and `errno`.
 FAILING_FUNCTIONS = {
     **dict.fromkeys(["close", "read", "write", "lseek", "fstat", "fsync", "fclose", "fseek", "ftell"], (-1, EBADF)),
-    **dict.fromkeys(["getc", "fgetc", "getchar", "getline"], (-1, EBADF)),
-    **dict.fromkeys(["fdopen", "fread", "fgets"], (0, EBADF)),
+    **dict.fromkeys(["lseek64", "fstat64", "fseeko", "ftello", "pread", "pwrite", "ftruncate", "fcntl"], (-1, EBADF)),
+    **dict.fromkeys(["dup", "dup2", "fchmod", "bind", "connect", "listen", "send", "recv", "shutdown"], (-1, EBADF)),
+    **dict.fromkeys(["getsockopt", "setsockopt"], (-1, EBADF)),
+    **dict.fromkeys(["socket", "pipe"], (-1, EMFILE)),
+    **dict.fromkeys(["getc", "fgetc", "getchar", "getline", "getdelim"], (-1, EBADF)),
+    **dict.fromkeys(["fdopen", "fread", "fgets", "isatty"], (0, EBADF)),
     **dict.fromkeys(["open", "open64", "stat", "lstat", "access", "unlink", "remove", "rename"], (-1, ENOENT)),
-    **dict.fromkeys(["mkdir", "rmdir", "chdir"], (-1, ENOENT)),
-    **dict.fromkeys(["fopen", "fopen64", "tmpfile", "opendir", "realpath"], (0, ENOENT)),
+    **dict.fromkeys(["mkdir", "rmdir", "chdir", "chmod", "readlink", "stat64", "lstat64"], (-1, ENOENT)),
+    **dict.fromkeys(["fopen", "fopen64", "tmpfile", "opendir", "realpath", "getenv"], (0, ENOENT)),
 }
 INTEGER_CONVERSIONS = frozenset(["atoi", "atol", "atoll", "strtol", "strtoll", "strtoul", "strtoull"])
 #: These run only for C, as they do in the GNU C library's "C" locale. In IR a compiler may give any other legal result.
 LIBRARY_OF_C = CHARACTER_FUNCTIONS.union(
     ["strcasecmp", "strncasecmp", "strncat", "stpcpy", "strdup", "strndup", "strspn", "strcspn", "strpbrk", "memrchr"],
     ["mempcpy", "bzero", "strchrnul", "strsep", "sprintf", "snprintf", "vsprintf", "vsnprintf"],
-    ["strtod", "abs", "labs", "llabs"],
+    [
+        "strtod",
+        "atof",
+        "memmem",
+        "strerror",
+        "strtok_r",
+        "strcasestr",
+        "stpncpy",
+        "index",
+        "rindex",
+        "isascii",
+        "abs",
+        "labs",
+        "llabs",
+    ],
     INTEGER_CONVERSIONS,
     OUTPUT_FUNCTIONS,
     FAILING_FUNCTIONS,
 )
-#: In C they are external code that does not return. No run has called `setjmp`, so the jump leaves the run.
+#: In C they return once, with zero.
+SETJMPS = frozenset(["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"])
+#: In C they are external code that does not return, in a run that has called none of those.
 JUMPS = frozenset(["longjmp", "_longjmp", "siglongjmp"])
 #: In any base, a number that may be too large or too small for 32 bits.
 _LONG_NUMBER = re.compile(rb"\s*[-+]?(\w{6}|[\w.]{30}|[\w.]*[eEpP][-+]?\d{2})")
@@ -83,6 +105,13 @@ def printed(library: Library, name: str, at: Instruction, data: Sequence[Datum])
     except OSError:
         raise Unsupported("a conversion that fails") from None
     return written[0], len(written[0])
+
+
+def message(error: int) -> bytes:
+    """What `strerror` gives."""
+    if error and error not in errorcode:
+        raise Unsupported("the text of an error that does not exist")
+    return os.fsencode(os.strerror(error)) + b"\0"
 
 
 def can_fail(name: str, data: Sequence[Datum]) -> bool:

@@ -24,6 +24,13 @@ def related_pointers(item: Instruction) -> Sequence[Value]:
     return _ordered(item)
 
 
+@lru_cache(maxsize=1 << 12)
+def is_only_subtracted(cast: Instruction) -> bool:
+    """Of a `ptrtoint`. A difference of two pointers into one object does not show where that lies."""
+    users = cast.block.function.users().get(cast, ())
+    return bool(users) and all(each.opcode == "sub" and _ordered(each) for each in users)
+
+
 def _compares_pointers(item: Instruction) -> bool:
     return item.opcode == "icmp" and item.operands[0].type is PTR and NULL not in item.operands
 

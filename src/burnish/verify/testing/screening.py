@@ -11,7 +11,7 @@ from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.vector_memory import Addressing, VectorAccess, vector_access_of
-from burnish.verify.testing.library import EXACT_LIBRARY
+from burnish.verify.testing.library import EXACT_LIBRARY, SETJMPS
 
 #: These are external code like any other: no compiler drops a call of one, or makes one of another.
 _TERMINATING = ("abort", "exit", "_exit", "_Exit", "__assert_fail")
@@ -79,7 +79,7 @@ def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
         return "a call with effects that are not modelled"
     attributes = {*call_attributes(instruction)}
     attributes.update(*(argument_attributes(instruction, index) for index in range(len(instruction.arguments))))
-    if instruction.callee not in EXACT_LIBRARY and (unchecked := attributes & _UNCHECKED_ATTRIBUTES):
+    if instruction.callee not in EXACT_LIBRARY | SETJMPS and (unchecked := attributes & _UNCHECKED_ATTRIBUTES):
         return f"the attribute {min(unchecked)}"
     return None
 

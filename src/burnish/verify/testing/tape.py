@@ -7,10 +7,11 @@ pointer before it changes. What the tape lacks is zero, or a pointer to a new ob
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from random import Random
+from types import MappingProxyType
 from typing import NamedTuple
 
 from burnish.ir.model import Function
-from burnish.ir.types import I8, FloatType, IntType, PointerType, Type
+from burnish.ir.types import I8, PTR, FloatType, IntType, PointerType, Type
 from burnish.semantics.scenario import Data, Datum, Pointer, Visit
 from burnish.semantics.symbolic import Terms
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes
@@ -21,10 +22,12 @@ from burnish.verify.verdict import Assumptions
 #: Of a longer range that is read at once, the rest is zero.
 _MOST_BYTES = 96
 #: A number is kept if it can be, and else is below the first of these that it can be.
-_SMALL_NUMBERS = (2, 17, 1 << 12)
+_SMALL_NUMBERS = (2, 17, 129, 1 << 12)
 #: A pointer lies less far into its object.
 _FARTHEST = 1 << 9
 _MOST_CHECKS = 24
+#: Of a choice: the step that makes it, how many that step has made, and its type.
+_Name = tuple[Visit | None, int, Type]
 
 
 class Shadow(NamedTuple):
@@ -49,14 +52,23 @@ class Target(NamedTuple):
     offset: int
 
 
+Choices = Mapping[_Name, int | Target]
+
+
 class Tape(NamedTuple):
-    values: Mapping[Hashable, int | Target] = {}
+    values: Choices = MappingProxyType({})
     #: The number of the event that does not return.
     last_event: int | None = None
     #: Unless it is zero, the numbers that it lacks are random.
     seed: int = 0
     #: One instruction makes so many new objects, and then null pointers. That ends a list.
     new_objects: int = 2
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for two tapes that differ only in numbers that go without saying."""
+        said = (item for item in self.values.items() if item[1] or self.seed or item[0][-1] is PTR)
+        return frozenset(said), *self[1:]
 
 
 class Variables(Terms):
@@ -73,7 +85,7 @@ class Variables(Terms):
 
 
 class _Choice(NamedTuple):
-    name: Hashable
+    name: _Name
     shadow: Shadow
     value: int
     promise: ValueAttributes
@@ -103,7 +115,7 @@ class TapedInputs(TrialInputs):
         self._keys: dict[Hashable, int] = {}
         self._counts = Counter[Hashable]()
 
-    def _next_name(self, type: Type) -> Hashable:
+    def _next_name(self, type: Type) -> _Name:
         self._counts[self.visit] += 1
         return self.visit, self._counts[self.visit], type
 
@@ -164,6 +176,11 @@ class TapedInputs(TrialInputs):
         solver.add(*conditions, *(condition for each in choices for condition in self._domain(each)))
         is_feasible = solver.check(budget=budget) is Answer.SAT
         return self._nearest(solver, choices, budget) if is_feasible else None, solver.work
+
+    def changes_in(self, tape: Tape) -> Choices:
+        """The numbers in which it differs from these inputs."""
+        numbers = (each for each in self._choices if not each.own)
+        return {each.name: tape.values[each.name] for each in numbers if tape.values[each.name] != each.value}
 
     def _nearest(self, solver: Solver, choices: Sequence[_Choice], budget: Budget) -> Tape:
         tape, wishes = self._read(solver, choices), [list(self._wishes(each)) for each in choices]
