@@ -28,7 +28,7 @@ from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.changes import Changes
 from burnish.verify.frontend.files import Files, partners_in_one_file
-from burnish.verify.frontend.footprint import Footprint
+from burnish.verify.frontend.footprint import Versions
 from burnish.verify.frontend.interface import SymbolVerdict, changed_constants, compare_interfaces
 from burnish.verify.frontend.renaming import guess_names
 from burnish.verify.frontend.sides import Side
@@ -193,8 +193,7 @@ def read_obligations(files: Files, both_ways: bool = False, assumed: Sequence[As
 
 def _depends_on_compiler(*files: Compiled) -> bool:
     readings = readings_by_compiler([each.unit for each in files], [each.preprocessed for each in files])
-    footprint = Footprint(as_clang, ()) if (as_clang := next(readings, None)) else None
-    return footprint is not None and any(map(footprint.differences, readings))
+    return len({Versions(each).footprint(()) for each in readings}) > 1
 
 
 def _as_ir(unit: Unit) -> Side:
