@@ -89,8 +89,11 @@ class ControlExecutor(InstructionExecutor):
             elif self.arrive(block):
                 self._run_body(block)
 
+    def _live_out(self, loop: Loop) -> list[Instruction]:
+        return [item for item in loop.instructions() if any(u.block not in loop for u in self._users.get(item, ()))]
+
     def _run_inner(self, loop: Loop) -> None:
-        live_out = [item for item in loop.instructions() if any(u.block not in loop for u in self._users.get(item, ()))]
+        live_out = self._live_out(loop)
         exits, scope = Exits(loop, live_out), self.scope
         self.open.append(exits)
         self.run_loop(loop)
@@ -209,6 +212,9 @@ class ControlExecutor(InstructionExecutor):
             return None
         sure = (block for block in head if self.side.cfg.dominators.dominates(block, cut))
         computed: list[Value] = [*(item for block in sure for item in block.instructions), *cut.phis]
+        inner = (self.side.cfg.loop_of[block] for block in head if self.side.cfg.loop_of[block] is not loop)
+        results = (item for each in inner for item in self._live_out(each))
+        computed += [item for item in results if self.side.cfg.dominators.dominates(item.block, cut)]
         return Position(self.state, {value: self.values[value] for value in computed if value in self.values})
 
     def iterate(self, loop: Loop, cut: Block, position: Position | None) -> Position | None:

@@ -31,6 +31,8 @@ RETURN, RESUME = ("return",), ("resume",)
 _CLOSES = LibraryState.SYSTEM | LibraryState.HEAP
 #: A function that writes one of these may free the string that an earlier call gave.
 _REPLACED = LibraryState.STATIC | LibraryState.ENVIRONMENT
+#: An access on one side of these does not show that it is allowed on the other.
+_BARRIERS = ("stackrestore", "invariant.start", "invariant.end")
 
 
 class Copied(NamedTuple):
@@ -234,7 +236,7 @@ class EventExecutor(MemoryExecutor):
             # Without `nosync`, it may have another thread do the freeing.
             is_harmless = "nofree" in attributes and "nosync" in attributes
             may_free = (writes != () or effects.writes_hidden) and not is_harmless
-            begins_epoch = may_free or (from_c and effects.writes_hidden) or intrinsic_name(call) == "stackrestore"
+            begins_epoch = may_free or (from_c and effects.writes_hidden) or intrinsic_name(call) in _BARRIERS
         may_unwind = effects.may_not_return and "nounwind" not in attributes
         # The memory of a C program that has been stopped may still be looked at.
         sees_all = reads is None or writes is None or (from_c and "noreturn" in attributes)

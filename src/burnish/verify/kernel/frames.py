@@ -233,6 +233,8 @@ def _accesses(user: Instruction, address: Value) -> bool:
 
 def _captures(user: Instruction, addresses: set[Value]) -> bool:
     """Whether other code may reach the object after this use."""
+    if intrinsic_name(user) == "invariant.start":
+        return True
     if user.site is None or user.site.bundles or user.operands[0] in addresses:
         return user.opcode != "icmp"
     passed = (argument_attributes(user, at) for at, argument in enumerate(user.arguments) if argument in addresses)
@@ -273,7 +275,7 @@ class _Lifetime:
         unborn = _flood(function, entry, starts) if starts else set()
         self._maybe_dead = unborn | _flood(function, ends, starts)
         self._is_seen_unborn = not unborn.isdisjoint(observers)
-        self.is_given_unborn = any(each.site or each.opcode == "store" for each in unborn.intersection(observers))
+        self.is_given_unborn = any(each.opcode != "icmp" for each in unborn.intersection(observers))
 
     def may_overlap(self, other: "_Lifetime") -> bool:
         return any(not b._maybe_alive.isdisjoint(a._births) for a, b in ((self, other), (other, self)))

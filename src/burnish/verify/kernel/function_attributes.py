@@ -26,10 +26,11 @@ from burnish.semantics.effects import (
     effects_of,
     memory_permissions,
 )
+from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.kernel.call_attributes import Heading, may_hang_in, result_attributes, unjustified_by_library
 from burnish.verify.kernel.callees import is_only_called_directly
-from burnish.verify.kernel.frames import is_volatile
+from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_volatile
 from burnish.verify.kernel.instructions import is_executed
 from burnish.verify.kernel.pointer_uses import Uses, initializes
 
@@ -85,6 +86,14 @@ def _as_memory_counts(item: Instruction) -> Effects:
     return ANYTHING if item.opcode == "fence" else effects
 
 
+def _ignores_tags(item: Instruction) -> bool:
+    """Whether it is a call that is executed with no regard to its type tags."""
+    row = library_function(item)
+    return intrinsic_name(item) in LIFETIME_MARKERS or bool(
+        row and (row.allocation or row.deallocation or row.name == "strlen")
+    )
+
+
 class _Body:
     def __init__(self, given: Heading, target: CFG) -> None:
         self._given, self._cfg, self._function = given, target, target.function
@@ -101,6 +110,8 @@ class _Body:
             yield from (f"!{kind} metadata" for kind in item.metadata.keys() - checked_metadata(item.opcode))
             if item.site and is_executed(item) and (name := unjustified_by_library(item)):
                 yield f"{name} on a call of @{item.callee}"
+            if item.metadata.keys() & {"tbaa", "tbaa.struct"} and _ignores_tags(item):
+                yield f"type tag on a call of @{item.callee}"
             if item.site and {"tail", "musttail"} & item.flags and self.may_touch_frame(item):
                 yield "tail marker"
         added = unimplied(self._given.function, function.attributes)

@@ -99,6 +99,10 @@ def _obstacle(call: Instruction, callee: Function, source: Function | None) -> s
     added += ["nounwind"] * ("nounwind" in passed.function and "nounwind" not in own.function | source.attributes)
     if added or call.site.convention != callee.convention or call.flags - {"tail", "notail"}:
         return "is called with attributes of its own"
+    if any(
+        "byval" in each and each.keys() & {"dereferenceable", "dereferenceable_or_null"} for each in passed.parameters
+    ):
+        return "says how much of a copied argument is dereferenceable"
     if call.metadata.keys() - checked_metadata(""):
         return "is called with metadata"
     users, is_in_loop = callee.users(), call.block in reachable(call.block.successors, lambda block: block.successors)
@@ -142,9 +146,12 @@ def insert_intrinsic(block: Block, index: int, name: str, *arguments: Value) -> 
 
 def _passed(call: Instruction, index: int, parameter: Argument, before: Block, frame: list[Instruction]) -> Value:
     value, attributes, function = call.arguments[index], argument_attributes(call, index), before.function
+    layout = function.module.layout
     if "byval" not in attributes:
-        return _constrained(before.terminator, value, parameter.attributes, attributes)
-    type, layout = function.module.parse_type(attributes["byval"]), function.module.layout
+        pointees = (function.module.parse_type(attributes[name]) for name in ("sret", "byref") if name in attributes)
+        implied = (Attributes({"dereferenceable": str(layout.size(type))}) for type in pointees)
+        return _constrained(before.terminator, value, parameter.attributes, attributes, *implied)
+    type = function.module.parse_type(attributes["byval"])
     frame.append(Instruction("alloca", PTR, [], element_type=type, align=int(attributes.get("align", 1))))
     function.entry.insert(0, frame[-1])
     size = const_int(I64, layout.size(type))

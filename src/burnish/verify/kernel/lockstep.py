@@ -10,7 +10,7 @@ from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.induction import Cut
-from burnish.verify.kernel.loops import has_events, is_quiet, must_progress, reordering_hints
+from burnish.verify.kernel.loops import has_events, must_progress, reordering_hints
 from burnish.verify.kernel.memory import Memory, Place
 from burnish.verify.kernel.run import Goal, State
 from burnish.verify.kernel.scope_extents import ScopeExtents
@@ -124,8 +124,8 @@ class LockstepExecutor(TargetExecutor):
         an event, so that memory at the header was the memory at the cut.
         """
         assert cut.step is not None and header is not None
-        rank, block, scope = self.side.cfg.rank, cut.step.target_cut, self.scope
-        if not all(is_quiet(item) for item in cut.loop.instructions() if rank[item.block] < rank[block]):
+        block, scope = cut.step.target_cut, self.scope
+        if not self.is_quiet_before(cut.loop, block):
             raise self.mismatch(cut.loop, "a loop's test has effects")
         position = self.enter_arbitrary(cut, block, header)
         self.scope = scope

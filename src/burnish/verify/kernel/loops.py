@@ -214,6 +214,11 @@ class LoopExecutor(ControlExecutor):
             pointer = base
         return Footprint(cells[0].value.operands[0] if (cells := known(pointer)) else None, None, tag)
 
+    def is_quiet_before(self, loop: Loop, block: Block) -> bool:
+        """If so, memory at the header is memory at a cut at this block."""
+        rank = self.side.cfg.rank
+        return all(is_quiet(item) for item in loop.instructions() if rank[item.block] < rank[block])
+
     def enter_arbitrary(self, cut: Cut, block: Block, header: Position) -> Position | None:
         """Run from the header to the cut. That control gets there is then assumed, and stays out of the guard."""
         taken, guard = len(self.open[-1].taken), header.state.guard

@@ -48,7 +48,7 @@ class Uses:
         if user.opcode != "ret" and Capture.READ_PROVENANCE in parts:
             self.escapes.append(user)
             # A callee that writes nothing can keep the pointer only in its result, which may be among the addresses.
-            if user.site is None or effects.writes_memory or not (user in self.addresses or user.type is VOID):
+            if user.opcode != "call" or effects.writes_memory or not (user in self.addresses or user.type is VOID):
                 self.may_read, self.may_write = True, self.may_write or Capture.PROVENANCE in parts
 
 
@@ -131,7 +131,8 @@ def _progress(item: Instruction, argument: Argument, uses: Uses) -> tuple[int, i
         passed = argument_attributes(item, places[0]) if base is argument else NO_ATTRIBUTES
         ranges = [] if "byval" in passed else _ranges(passed)
         written = _union([_span(offset + low, high - low) for low, high in ranges])
-        return written, exposed & ~written
+        # The write may not happen if it unwinds.
+        return written if item.opcode == "call" else 0, exposed & ~written
     return _union([span(access) for access in effects.writes]), -1 if effects.ordered else exposed
 
 

@@ -127,7 +127,8 @@ class SourceExecutor(StutteringExecutor):
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         self.run.accesses[place.address].append(self._access(pointer, place, writes, chunk))
         if place.size.most and _is_forbidden(self.side.function, pointer, writes):
-            self.require(self.terms.equals(place.size, 0), "")
+            reads_constant = self.terms.truth(not writes) & ~self.objects.is_writable(place.object)
+            self.require(self.terms.equals(place.size, 0) | reads_constant, "")
         if place.size.least and place.object.kind == "cases":
             self._assume_one_choice(place.object)
         return chunk
@@ -291,7 +292,7 @@ class SourceExecutor(StutteringExecutor):
 
 
 def _is_forbidden(function: Function, pointer: Value, writes: bool) -> bool:
-    """Whether the function's own attributes make an access through a parameter undefined."""
+    """Whether the function's own attributes forbid an access through a parameter. A constant may be read anyway."""
     pointer = base_pointer(pointer)
     if not isinstance(pointer, Argument):
         return False

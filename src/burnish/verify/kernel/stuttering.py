@@ -120,7 +120,7 @@ class StutteringExecutor(LoopExecutor):
         self.look_ahead(loop, block, first)
         cut, taken, entry = self.begin_cut(loop, first), len(self.open[-1].taken), first.state.guard
         guard, undef_writes = entry & self.terms.flag(("iterates", cut.number)), self.undef_writes
-        sweep = self._sweep(cut)
+        sweep = self._sweep(cut) if self.is_quiet_before(loop, block) else None
         self.hypothesise(cut, entry, guard)
         following = self._once_round(cut, block, guard, cut.variables, sweep)
         del self.open[-1].taken[taken:]

@@ -152,6 +152,9 @@ class TargetExecutor(StutteringExecutor):
                 failure = f"the target may {'write' if writes else 'read'} memory that the source leaves alone"
                 goals = partial(access_goals, self.run, where, place.untagged, writes, region)
                 self.owe(goals, failure, place.address.leaves)
+        if pointer in self.side.frame.private and not writes and not chunk and not is_weaker(place.tag, None):
+            goals = partial(self._is_never_retyped, guard, self.memory_of(pointer), place)
+            self.owe(goals, "a copy may follow a store of another type", 0)
         if objects.is_limited(place.address):
             goals = partial(access_goals, self.run, guard, place.untagged, writes)
             self.owe(goals, "an access may lie outside its pointer's inrange", place.address.leaves)

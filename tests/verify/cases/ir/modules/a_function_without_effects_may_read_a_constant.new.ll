@@ -1,0 +1,3 @@
+define i8 @f(ptr noundef %p) memory(none) {
+  ret i8 0
+}

@@ -1,0 +1,4 @@
+; verdict: not proved
+define void @f(ptr noundef %p) {
+  ret void
+}

@@ -1,0 +1,14 @@
+define i8 @f() {
+  %p = alloca i8
+  %q = alloca i8
+  store i8 1, ptr %p, !tbaa !5
+  call void @llvm.memcpy.p0.p0.i64(ptr %q, ptr %p, i64 1, i1 0), !tbaa !2
+  %x = load i8, ptr %q
+  ret i8 %x
+}
+
+!0 = !{!"r"}
+!1 = !{!"a", !0, i64 0}
+!2 = !{!1, !1, i64 0}
+!4 = !{!"b", !0, i64 0}
+!5 = !{!4, !4, i64 0}

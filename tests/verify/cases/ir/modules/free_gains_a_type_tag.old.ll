@@ -1,0 +1,12 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  call void @free(ptr %p)
+  ret void
+}
+
+!0 = !{!"r"}
+!1 = !{!"a", !0, i64 0}
+!2 = !{!1, !1, i64 0}
+!4 = !{!"b", !0, i64 0}
+!5 = !{!4, !4, i64 0}
+declare void @free(ptr)
