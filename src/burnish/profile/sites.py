@@ -6,6 +6,7 @@ ignores names and positions: a new comment or an edit elsewhere in the file leav
 """
 
 import os
+import re
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from burnish.profile.format import FunctionKey
 
 #: The keys of the one object that stands for all string literals, and of all memory that the program did not allocate.
 LITERALS = "literal"
+_QUOTED, _POINTER = re.compile(r'"[^"]*"'), re.compile(r"\bptr\b")
 OUTSIDE = "outside"
 
 _ADDRESS_OPERANDS = {"load": (0,), "store": (1,), "atomicrmw": (0,), "cmpxchg": (0,)}
@@ -120,10 +122,9 @@ def unit_name(module: Module) -> str:
 
 def global_key(variable: Variable) -> str:
     """Clang's private constants are string literals and the initial values of local arrays."""
-    if variable.text.startswith("private unnamed_addr constant "):
-        is_plain_data = " ptr " not in variable.text.partition(' c"')[0]
-        if is_plain_data:
-            return LITERALS
+    is_private_constant = variable.text.startswith("private unnamed_addr constant ")
+    if is_private_constant and not _POINTER.search(_QUOTED.sub("", variable.text)):
+        return LITERALS
     return f"global:{unit_name(variable.module) if variable.is_local else ''}:{encode(variable.name)}"
 
 

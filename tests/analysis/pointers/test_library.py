@@ -78,6 +78,7 @@ CHANNELS = {
     "environ": """char **old = environ, *own[] = {*from, 0}; environ = own; *to = getenv("k") - 2; environ = old;""",
     "getopt": """char *words[] = {"", "-o", *from, 0}; optind = 0; getopt(3, words, "o:"); *to = optarg;""",
     "strtol": "strtol(*from, to, 10);",
+    "strtol in no base": "char *t = *from; strtol(*to, &t, 1); *to = t;",
     "strstr": """*to = strstr(*from, "k");""",
     "strtok": """strtok(*from, "="); char *t = strtok(0, "=") - 2; t[1] = '='; *to = t;""",
     "strtok_r": """char *r; strtok_r(*from, "=", &r); char *t = strtok_r(0, "=", &r) - 2; t[1] = '='; *to = t;""",
@@ -153,6 +154,25 @@ def test_an_address_may_come_back_as_text_from_the_library(copy):
 def test_the_library_takes_its_blocks_from_the_programs_own_malloc(callee):
     own = "static char sent[99]; void *malloc(size_t n) { return sent; } char *(*indirect)(const char *) = strdup;"
     assert targets_of_last_store(f'char *last = {callee}("a"); *last = 1;', own)["sent"] > 0
+
+
+@pytest.mark.parametrize(
+    ("definitions", "body"),
+    [
+        ("", """struct { char name[4], *p; } s = {"abc", sent}; char *last = s.p;"""),
+        ("", "char *table[] = {sent}, *last = table[0];"),
+        (
+            """static char *slot __attribute__((section("set"))); extern char *__start_set[];""",
+            "__start_set[0] = sent; char *last = slot;",
+        ),
+        (
+            "__attribute__((constructor)) static void f(int n, char **words, char **names) { *names = sent; }",
+            "char *last = *environ;",
+        ),
+    ],
+)
+def test_an_address_may_come_from_an_initialiser_the_linker_or_start_up(definitions, body):
+    assert targets_of_last_store(f"{body} *last = 1;", f"static char sent[4]; {definitions}")["sent"] > 0
 
 
 def test_random_chains_of_them_are_followed(tmp_path):

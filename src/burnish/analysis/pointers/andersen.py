@@ -149,8 +149,9 @@ class Andersen:
                 self._initialise(self._new_globals.pop())
 
     def _escape_implicitly_used(self) -> None:
-        """Constructors, what is marked `used`, and the program's own versions of the C library's functions."""
-        tables = (v for module in self.program.modules for v in module.variables.values() if v.name.startswith("llvm."))
+        """Constructors, what is marked `used` or has a section, and the program's own allocator."""
+        variables = (each for module in self.program.modules for each in module.variables.values())
+        tables = (each for each in variables if each.name.startswith("llvm.") or ', section "' in each.text)
         replacements = (item for item in self.program.public if _manages_heap(item.name))
         for item in (*tables, *replacements):
             self.memory.escape(self.object(self.program.origin(item)))
@@ -201,6 +202,7 @@ class Andersen:
             instance.is_called_back = instance.has_escaped = True
             for parameter in filter(None, [*instance.body.parameters, instance.body.extra]):
                 self.memory.add(instance.base + parameter, ONLY_UNKNOWN)
+                self.memory.escape(self.object(LIBRARY))  # Even a constructor is given `argv`.
             self.memory.connect(instance.base + instance.body.result, self.memory.sink)
         elif _allocation(function):
             self._escaped_allocators.append(function)

@@ -21,7 +21,7 @@ from burnish.analysis.pointers.statements import (
 )
 from burnish.analysis.pointers.strided_intervals import ROAM, STAY, UNBOUNDED, Move, member_size
 from burnish.ir.model import Instruction
-from burnish.ir.values import Bytes, Constant, ConstInt, Symbol
+from burnish.ir.values import Bytes, Constant, ConstInt, Symbol, Value
 from burnish.semantics.libcall_types import (
     Address,
     Callback,
@@ -173,8 +173,9 @@ class _LibraryCall:
         for index, pointer in self._row.pointers():
             if pointer.receives:
                 place = AccessedBytes(self._arguments[index], size=pointer.struct_size or emit.word)
-                # The end of a number is always stored, unless its address is null.
-                is_certain = pointer.receives == Address(inside=0) and emit.is_named_address(place.node)
+                # The end of a number is always stored, unless its address is null or its base is not valid.
+                is_end = pointer.receives == Address(inside=0) and all(map(_is_base, self._call.arguments[index + 1 :]))
+                is_certain = is_end and emit.is_named_address(place.node)
                 emit.store(self._address(pointer.receives), place, is_certain)
                 if pointer.receives.is_librarys and not pointer.struct_size:
                     self._fill_librarys_block()
@@ -286,6 +287,10 @@ class _LibraryCall:
             CallConstraint(self._call, None, function, arguments, NOTHING, emit.here(), is_callback=True)
         )
         emit.barrier()
+
+
+def _is_base(value: Value) -> bool:
+    return isinstance(value, ConstInt) and value.value in (0, *range(2, 37))
 
 
 def each_byte(node: int, size: int | None = None) -> AccessedBytes:
