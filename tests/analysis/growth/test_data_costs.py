@@ -46,6 +46,8 @@ CASES = {
     "while (*r->at) { r->at++; if (*s) ((char *)r)[1] = 0; }": ("unknown",),
     "if (*s) f(s + 1, t, r);": ("O(strlen(s))",),
     "if (*s) { f(s + 1, t, r); f(s + 1, t, r); }": ("unknown",),
+    'strsep(&s, ",");': ("O(size(*))",),
+    'strtok(s, ",");': ("O(size(*))",),
 }
 
 

@@ -136,8 +136,10 @@ def _library_costs(rules: Rules, call: Instruction, row: LibraryFunction) -> Ite
             factors = [call.arguments[each] for each in parameter.size]
             yield _bytes(rules, call, factors, pointer if is_all_there else None)
         elif State.SYSTEM not in row.writes and not parameter.is_handle and (parameter.is_read or row.format):
-            is_string = parameter.size is Extent.STRING or row.name in _APPENDS
-            yield iter([MwpRule([rules.sizes.of(Measure.STRING if is_string else Measure.ARRAY, pointer, call)])])
+            measure = Measure.STRING if parameter.size is Extent.STRING or row.name in _APPENDS else Measure.ARRAY
+            # As `strsep` and `strtok` do, it may go on in text that the argument leads to or that it has kept.
+            goes_elsewhere = parameter.is_followed or parameter.is_captured
+            yield iter([MwpRule([measure.largest if goes_elsewhere else rules.sizes.of(measure, pointer, call)])])
     if row.format and not row.format.is_scanf and State.SYSTEM not in row.writes:
         yield from (iter([rule]) for rule in _formatted_strings(rules, call, row))
     if row.allocation and (row.allocation.is_zeroed or row.allocation.resizes is not None):
