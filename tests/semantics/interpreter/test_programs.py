@@ -11,6 +11,7 @@ from tests.support.running import assert_runs_as_native, interpret, interpret_in
 
 LANGUAGE = r"""
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ struct big { long x[5]; const char *name; };
 struct small { char tag; int value; };
 struct pair { double re, im; };
 struct __attribute__((aligned(32))) wide { long x[4]; };
+struct __attribute__((aligned(16))) padded { long x; };
 typedef int quad __attribute__((vector_size(16)));
 
 static struct small make_small(int v) { struct small s; s.tag = 'x'; s.value = v; return s; }
@@ -38,6 +40,8 @@ static double total(const char *kinds, ...) {
     case 'L': sum += va_arg(ap, long double); break;
     case 's': sum += strlen(va_arg(ap, char *)); break;
     case 'w': sum += va_arg(ap, struct wide).x[1]; break;
+    case 'a': sum += va_arg(ap, struct padded).x; break;
+    case 'q': sum += va_arg(ap, __int128) >> 64; break;
     case 'p': sum += va_arg(ap, struct pair).im; break;
     default: sum += sum_big(va_arg(ap, struct big));
   }
@@ -47,6 +51,20 @@ static double total(const char *kinds, ...) {
 
 static jmp_buf outer;
 static void dive(int n) { char room[8] = {n}; if (!room[0]) longjmp(outer, 7); dive(n - 1); }
+
+static sigjmp_buf back;
+static sigset_t set;
+static void caught(int number) {
+  sigprocmask(SIG_BLOCK, 0, &set), printf("%d ", sigismember(&set, number)), siglongjmp(back, 1);
+}
+
+static int reentered(void) {
+  {
+    int inner[1];
+    if (sigsetjmp(back, 1)) return *inner = 4, sigprocmask(SIG_BLOCK, 0, &set), *inner + sigismember(&set, SIGINT);
+  }
+  sigfillset(&set), sigprocmask(SIG_BLOCK, &set, 0), signal(SIGABRT, caught), abort();
+}
 
 static int computed(int n) {
   static void *const places[] = {&&one, &&two};
@@ -77,6 +95,8 @@ int main(int argc, char **argv) {
   printf("%d %d %c %d %ld %ld %s %d\n", g.a, g.b, t.tag, t.value, sum_big(b), b.x[0], argv[1], started);
   printf("%g\n", total("idsLpbi", 1, 2.5, "abc", 4.0L, (struct pair){1, 8}, b, 9));
   printf("%g\n", total("iwi", 1, (struct wide){{2, 30, 400, 5000}}, 6));
+  printf("%g\n", total("iaiiqiai", 1, (struct padded){20}, 3, 4, (__int128)500 << 64, 6, (struct padded){7000}, 8));
+  setenv("A", "1", 1), setenv("B", "1", 1), printf("%d %d\n", reentered(), getenv("A") == getenv("B"));
 
   volatile int tries = 0;
   int landed = setjmp(outer);

@@ -11,7 +11,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import I32, VOID, FunctionType
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer
 from burnish.semantics.interpreter.exceptions import Exit
-from burnish.semantics.interpreter.libc.calls import Call, F, Library, Signed, model
+from burnish.semantics.interpreter.libc.calls import Call, F, Library, Signed, model, moved
 
 #: Programs seed `rand` with it, and a run is deterministic.
 _PROCESS_ID = 1000
@@ -108,8 +108,9 @@ def atexit(call: Call, handler: Pointer) -> int:
 
 @model("getenv")
 def getenv(call: Call, name: Pointer) -> Pointer:
-    value = call.state(Process).environment.get(call.string(name))
-    return NULL if value is None else lasting_string(call, value)
+    key = call.string(name)
+    value = call.state(Process).environment.get(key)
+    return NULL if value is None else moved(lasting_string(call, key + b"=" + value), len(key) + 1)
 
 
 @model("setenv")

@@ -32,7 +32,7 @@ class _Action(NamedTuple):
     flags: int = 0
 
 
-class _Signals:
+class Signals:
     def __init__(self, library: Library) -> None:
         self.actions: dict[int, _Action] = {}
         self.blocked = frozenset[int]()
@@ -84,7 +84,7 @@ def sigismember(call: Call, place: Pointer, number: int) -> int:
 @model("sigprocmask")
 @fails_with(-1)
 def sigprocmask(call: Call, how: int, new: Pointer, old: Pointer) -> int:
-    state = call.state(_Signals)
+    state = call.state(Signals)
     before = state.blocked
     if not call.is_null(new):
         given = _read_set(call, new) & _CATCHABLE
@@ -105,7 +105,7 @@ def sigaction(call: Call, number: int, new: Pointer, old: Pointer) -> int:
     """Working programs leave the mask uninitialised."""
     _require(number in (_USABLE if call.is_null(new) else _CATCHABLE))
     mask_at = call.memory.pointer_size
-    flags_at, before = mask_at + _SET_SIZE, call.state(_Signals).actions.get(number, _Action())
+    flags_at, before = mask_at + _SET_SIZE, call.state(Signals).actions.get(number, _Action())
     if not call.is_null(new):
         mask = _members(call, call.machine.typed.read_padded(moved(new, mask_at), _USED_SIZE)) - {SIGKILL, SIGSTOP}
         _install(call, number, _Action(call.load(PTR, new), mask, call.load(I32, moved(new, flags_at))))
@@ -122,7 +122,7 @@ def signal(call: Call, number: int, handler: Pointer) -> Pointer:
     if number not in _CATCHABLE or call.memory.address_of(handler) == call.memory.address_mask:
         set_errno(call, errno.EINVAL)
         return call.memory.from_integer(call.memory.address_mask)
-    before = call.state(_Signals).actions.get(number, _Action())
+    before = call.state(Signals).actions.get(number, _Action())
     if call.name == "signal":
         _install(call, number, _Action(handler, frozenset([number]), _SA_RESTART))
     else:
@@ -132,7 +132,7 @@ def signal(call: Call, number: int, handler: Pointer) -> Pointer:
 
 def _install(call: Call, number: int, action: _Action) -> None:
     restorer = _SA_RESTORER if call.machine.module.triple.startswith("x86_64") else 0
-    call.state(_Signals).actions[number] = action._replace(flags=action.flags | restorer)
+    call.state(Signals).actions[number] = action._replace(flags=action.flags | restorer)
 
 
 @model("abort")
@@ -148,12 +148,13 @@ def assert_fail(call: Call, condition: Pointer) -> None:
 
 
 def _run_handler(call: Call, number: int) -> None:
-    actions = call.state(_Signals).actions
-    action = actions.get(number, _Action())
+    signals = call.state(Signals)
+    action = signals.actions.get(number, _Action())
     if call.memory.address_of(action.handler) in (_SIG_DFL, _SIG_IGN):
         return
     if action.flags & _SA_SIGINFO:
         raise Unsupported("the call of a signal handler with SA_SIGINFO")
     if action.flags & _SA_RESETHAND:
-        actions[number] = action._replace(handler=NULL)
+        signals.actions[number] = action._replace(handler=NULL)
+    signals.blocked = signals.blocked - {number} | action.mask | (set() if action.flags & _SA_NODEFER else {number})
     call.state(Process).callback(action.handler, FunctionType(VOID, (I32,), False), call.at)(number)

@@ -143,8 +143,9 @@ class _Writer:
         for index, instruction in enumerate(block.instructions[start:], start):
             self._owner = instruction
             if self._landings and (landing := _Entry(block, index + 1)) in self._numbers:
-                buffer = self._statements.text(instruction.arguments[0])
-                self._emit(depth, f"landed = mark_landing({buffer}, frame, {self._numbers[landing]})")
+                buffer, *saves_mask = map(self._statements.text, instruction.arguments)
+                marks = [buffer, "frame", str(self._numbers[landing]), "height", *saves_mask]
+                self._emit(depth, f"landed = mark_landing({', '.join(marks)})")
                 self._leave(landing, depth, count - len(block.instructions) + landing.start)
                 return None
             if instruction.opcode != "phi" and (instruction.opcode == "invoke" or not instruction.is_terminator):
