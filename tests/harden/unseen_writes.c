@@ -50,6 +50,28 @@ APART static void library(int n) {
   printf("%d %d %c\n", number, length, *rest), show(text, 40), show(line, 16), show(block, 8);
 }
 
+/* Each call is given a limit that is larger than its buffer, and stops short of it. */
+APART static void generous_limits(int n) {
+  static char joined[8], word[4] = "abc", line[8], filled[3], field[3];
+  char letter = 'a' + n;
+  wchar_t wide;
+  FILE *file = tmpfile();
+  word[n] = letter, strncat(joined, &letter, 1), mbtowc(&wide, word + 2, 16);
+  fputs("ab\n", file), rewind(file), fgets(line, 1 << 20 * n, file), readlink("/", word, 1 << 20 * n);
+  pread(fileno(file), filled, 99 * n, 0), sscanf("x", "%99999c", field);
+  printf("%s %d %s %c %c\n", joined, wide, line, filled[n], field[n - 1]);
+}
+
+APART static void spelled_addresses(int n) {
+  static int in_digits, divided;
+  char text[16], *digits = "0123456789abcdef";
+  uintptr_t address = 0;
+  for (int i = 0; i < 16; i++) text[i] = digits[(uintptr_t)&in_digits >> 4 * i & 15];
+  for (int i = 15; i >= 0; i--) address = 16 * address + (strchr(digits, text[i]) - digits);
+  *(int *)address = 4, *(int *)ldiv((long)&divided, n).quot = 5;
+  printf("%d %d\n", peek(&in_digits), peek(&divided));
+}
+
 APART static int first_number(int n) {
   char unterminated[4] = {'1', '0' + n, ',', '5'};
   return atoi(unterminated);
@@ -103,6 +125,7 @@ APART static int nested(int depth, int *outer) {
 
 int main(int n, char **words) {
   other_code(n), library(n), printf("%d\n", first_number(n)), heap(n), addresses(n);
+  generous_limits(n), spelled_addresses(n);
   if (!setjmp(back)) nested(n, &n);
 #ifdef __BURNISH_HARDEN__
   return !burnish_scrub(-1) || __burnish_corrected;

@@ -57,9 +57,10 @@ class _Planner:
             for item in escapes.objects_in(targets):
                 self._uses_of[item].append(targets)
         self._homes: dict[Instruction, Symbol] = {}
-        #: The objects in which the runtime may look for the end of a string.
+        #: The objects in which the runtime may look for the end of a string, or take one byte more than was counted.
         self._scanned = 0
-        for span in (span for spans in escapes.facts.reads.values() for span in spans if span.may_be_string):
+        groups = (*escapes.facts.reads.values(), *escapes.facts.writes.values())
+        for span in (span for spans in groups for span in spans if span.may_be_string):
             self._scanned |= escapes.targets(span.pointer)
 
     def _accesses(self) -> Iterator[tuple[int, int]]:

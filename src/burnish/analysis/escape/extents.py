@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from burnish.analysis.access_paths import split_address
 from burnish.ir.model import Instruction
 from burnish.ir.types import IntType
 from burnish.ir.values import Bytes, ConstInt, Symbol, Value, const_int
@@ -19,8 +20,12 @@ _STORES_COUNT = re.compile(rb"%[-+ #0'*$.\dhljztLq]*n")
 _STOPS_EARLY = re.compile(r"str(case)?(cmp|str)|str(coll|chr|chrnul|c?spn|pbrk)|ato\w+|\w*(strto\w+|sscanf)")
 _PREFIX_BYTES = 64
 _WRITES_STRING = re.compile(r"(__)?(st[rp]cpy|strn?cat)(_chk)?")
+#: These end at a zero byte, so their size may be more than is there.
+_READS_PREFIX = re.compile(r"(__)?st[rp]n\w+|mbtowc")
+#: For each, the argument that limits what it writes. Nothing says how much that was, and the buffer may be smaller.
+_WRITE_LIMITS = {"fgets": 1, "getcwd": 1}
 #: The result counts the units that were written, but for a last one: the terminator, or a part of an element.
-_COUNTS_WRITTEN = re.compile(r"(__)?v?sn?printf(_chk)?|fread|read|pread(64)?|recv")
+_COUNTS_WRITTEN = re.compile(r"(__)?v?sn?printf(_chk)?|fread|read|pread(64)?|recv|readlink")
 
 
 @dataclass(frozen=True)
@@ -73,12 +78,12 @@ def _stated(call: Instruction, index: int, factors: tuple[int, ...]) -> Span:
 def span_read(row: LibraryFunction, call: Instruction, index: int, parameter: PointerParameter) -> Span | None:
     """Bytes that must be there, and that hold all or the start of what the function reads."""
     pointer = call.arguments[index]
-    if parameter.size is Extent.STRING or _WRITES_STRING.fullmatch(row.name):
+    if parameter.size is Extent.STRING or (parameter.is_written and _WRITES_STRING.fullmatch(row.name)):
         return _string(call, pointer, _PREFIX_BYTES if _STOPS_EARLY.fullmatch(row.name) else -1)
     if isinstance(parameter.size, Extent) or row.callback:
         return None
     span = _stated(call, index, parameter.size)
-    if re.match(r"(__)?st[rp]n", row.name):
+    if _READS_PREFIX.fullmatch(row.name):
         return _string(call, pointer, span.most)
     return span if parameter.dereferenced is not Dereferenced.FIRST_BYTE or row.name == "fwrite" else None
 
@@ -92,13 +97,24 @@ def span_written(row: LibraryFunction, call: Instruction, index: int, parameter:
         return exactly(call, pointer, call.block.function.module.layout.size(pointer.type))
     if _WRITES_STRING.fullmatch(row.name):
         return _string(call, pointer)
-    if row.name == "fgets":
-        return exactly(call, pointer, call.arguments[1])
+    if row.name in _WRITE_LIMITS:
+        limit = call.arguments[_WRITE_LIMITS[row.name]]
+        is_there = isinstance(limit, ConstInt) and limit.value <= _room_at(call, pointer)
+        return exactly(call, pointer, limit) if is_there else None
     stated = None if isinstance(parameter.size, Extent) else _stated(call, index, parameter.size)
     if _COUNTS_WRITTEN.fullmatch(row.name):
-        limit = stated or _string(call, pointer)
-        return Span(pointer, limit.unit, limit.most, call)
+        largest = stated or _string(call, pointer)
+        return Span(pointer, largest.unit, largest.most, call)
     return None if parameter.dereferenced is Dereferenced.FIRST_BYTE else stated
+
+
+def _room_at(call: Instruction, pointer: Value) -> int:
+    """The bytes from a pointer to the end of its variable. Zero unless it is at a fixed place in one."""
+    module, (base, offset) = call.block.function.module, split_address(pointer)
+    if isinstance(base, Instruction) and base.opcode == "alloca" and base.element_type and not base.operands:
+        return module.layout.size(base.element_type) - offset
+    variable = module.variables.get(base.name) if isinstance(base, Symbol) else None
+    return module.layout.size(variable.definition.value_type) - offset if variable else 0
 
 
 def may_store_count(text: bytes) -> bool:
@@ -152,7 +168,9 @@ def _scanned(call: Instruction, match: re.Match[bytes], arguments: Iterator[Valu
     elif kind in "aAeEfFgG":
         sizes = {b"": 4, b"l": 8}
     elif kind == "c":
-        sizes = {b"": int(match["width"] or 1)}
+        # The input may end before the field does, and the buffer with it.
+        width = int(match["width"] or 1)
+        sizes = {b"": width} if width <= max(_room_at(call, argument), 1) else {}
     size = sizes.get(match["length"])
     return Conversion(kind, argument, exactly(call, argument, size) if size else None)
 

@@ -31,6 +31,7 @@ DESCRIPTOR_TRANSFERS = (
     *("write", "writev", "send", "sendto", "sendmsg"),
 )
 _STANDARD_ERROR = 2
+_FINDS_BYTE = re.compile(r"(str|mem)r?chr(nul)?")
 _PARSES_NUMBER = re.compile(r"ato\w+|\w*strto(u?ll?|[iu]max|[dfl]|ld)")
 
 #: Adds a call, by the function of an instruction, of whatever a pointer may be, on these arguments.
@@ -64,8 +65,14 @@ class LibraryCall:
             self._pointer(index, parameter)
         if isinstance(row.result, Address):
             graph.flow(call, self._address(row.result))
+            if _FINDS_BYTE.fullmatch(row.name):
+                # Its place in an alphabet gives the byte back, which may be a digit of an address.
+                graph.flow(call, self._arguments[1])
         elif _PARSES_NUMBER.fullmatch(row.name):
             graph.flow(call, graph.either(graph.load(self._arguments[0]), graph.holding(NUMBER << 1)))
+        elif not any(row.pointers()):
+            # Arithmetic, such as that of `ldiv` or `htonl`, may be on an address.
+            graph.flow(call, graph.either(*self._arguments))
         if row.format:
             self._formatted()
         elif row.is_variadic:
