@@ -34,3 +34,10 @@ def test_a_pointer_that_changes_is_drawn_as_each_function_finds_it():
     source = "int a, b, *p; void f(void) { *p = 1; } int main(void) { p = &a; f(); p = &b; }"
     arrows = api.points_to_graph(PointsTo([c_to_module(source, FRONT_END)]), "f")
     assert [(each.source, each.target, each.probability) for each in arrows] == [("p", "a", 1)]
+
+
+def test_a_field_that_a_copy_of_its_struct_has_stored_is_drawn_once():
+    source = """void *malloc(unsigned long); char a, b; struct s { char *p; long n; } first = {&a};
+        int main(void) { struct s *h = malloc(16); *h = first; *h->p = 1; h->p = &b; }"""
+    arrows = api.points_to_graph(PointsTo([c_to_module(source, FRONT_END)]))
+    assert len({each.field for each in arrows if each.source.startswith("malloc")}) == 1

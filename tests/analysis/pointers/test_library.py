@@ -166,6 +166,10 @@ def test_the_library_takes_its_blocks_from_the_programs_own_malloc(callee):
             "__start_set[0] = sent; char *last = slot;",
         ),
         (
+            """__attribute__((section("set"))) static char *f(void) { return sent; } char *__start_set(void);""",
+            "f(); char *last = __start_set();",
+        ),
+        (
             "__attribute__((constructor)) static void f(int n, char **words, char **names) { *names = sent; }",
             "char *last = *environ;",
         ),

@@ -152,8 +152,9 @@ class Andersen:
         """Constructors, what is marked `used` or has a section, and the program's own allocator."""
         variables = (each for module in self.program.modules for each in module.variables.values())
         tables = (each for each in variables if each.name.startswith("llvm.") or ', section "' in each.text)
+        placed = (each for each in self._bodies if 'section "' in each.suffix)
         replacements = (item for item in self.program.public if _manages_heap(item.name))
-        for item in (*tables, *replacements):
+        for item in (*tables, *placed, *replacements):
             self.memory.escape(self.object(self.program.origin(item)))
 
     def _open_program(self) -> None:

@@ -155,8 +155,10 @@ class PointsToGraphs:
                 _add(shares, self._possible(target, use.slot, found), use.times)
             yield field, shares
         others = {self._field(target, slot): slot for slot in self._stored.get(target, ()) if _is_a_field(slot)}
+        # A copy of a whole struct stores to the same fields, but not by their names.
+        shown = {use.slot.region for use in self._uses.get(target, ()) if use.slot.is_located}
         for field, slot in others.items():
-            if field not in by_field:
+            if field not in by_field and slot.region not in shown:
                 yield field, self._possible(target, slot, self._analysis.chances.of(self._content(target, slot)))
 
     def _possible(self, target: AbstractObject, slot: SummarySlot, shares: Mapping[AbstractObject, float]) -> Shares:
