@@ -204,8 +204,7 @@ class MemoryExecutor(ValueExecutor):
         for offset, length, tag in self.side.tags.fields_of(call):
             part = Place(place.object, terms.plus(place.address, offset), self.objects.size(length), tag)
             self.note_access(argument, part, writes)
-        # No access of the source vouches for the target's tag on a private object, so the log keeps it.
-        return place if not self.is_source and argument in self.side.frame.private else place.untagged
+        return place.untagged
 
     def mark(self, pointer: Value, starts: bool) -> None:
         """A lifetime marker. A dead object holds poison, so that nothing stored in it need be kept."""

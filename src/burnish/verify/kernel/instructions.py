@@ -216,13 +216,15 @@ class InstructionExecutor(LibraryExecutor):
 
     def _is_constant(self, call: Instruction, cell: Cell) -> Cell:
         """It may say either. Where the target no longer asks, the source says what LLVM does when it gives up."""
+        if isinstance(call.arguments[0], Constant) and symbols_in(str(call.arguments[0])):
+            # An address is never manifest.
+            return Lane(self.terms.const(0, 1), self.terms.false)
         # In C, only optimisation may have made the argument a constant.
         terms, is_manifest = self.terms, isinstance(call.arguments[0], ConstInt) and not self.context.assumptions.from_c
         is_asked = any(intrinsic_name(item) == "is.constant" for item in self.context.target.function.instructions())
         if not is_manifest and (is_asked or self.has_own_choices):
             return Lane(self.choose("is.constant", 1, parts_of(cell.value)[-1]), terms.false)
-        is_literal = isinstance(call.arguments[0], Constant) and not symbols_in(str(call.arguments[0]))
-        return Lane(terms.const(is_literal, 1), terms.false)
+        return Lane(terms.const(isinstance(call.arguments[0], Constant), 1), terms.false)
 
     def _require_lasting(self, pointer: Node, or_null: bool) -> None:
         """Of a result that is dereferenceable. The frame is gone by the time that the caller has it."""

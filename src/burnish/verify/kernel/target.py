@@ -37,6 +37,8 @@ class TargetExecutor(StutteringExecutor):
         self.source, self.latest = source, source.latest
         #: The stack objects that the source does not have.
         self._own_objects = self.side.frame.objects.keys() - source.side.frame.objects.keys()
+        #: What copies and fills with a type tag have written in private objects, each with its guard.
+        self._typed_transfers: list[tuple[Cond, Place]] = []
         effects = map(effects_of, self.side.function.instructions()) if self.context.has_noalias else ()
         #: A `noalias` parameter has an object of its own only as far as the source's accesses vouch for that.
         self._relies_on_noalias = any(each.writes_memory or each.ordered for each in effects)
@@ -96,6 +98,7 @@ class TargetExecutor(StutteringExecutor):
     def read(self, pointer: Value, place: Place) -> Chunk:
         """Where the source's load passes writes of other types, this one may take its bytes. Else it passes none."""
         guard, memory = self.state.guard, self.memory_of(pointer)
+        self._require_type_of_transfers(place)
         arms, rest = [], guard
         loads = (each for each in self.run.likeliest(place.address, guard) if each.chunk and not each.writes)
         typed = [each for each in loads if each.place.tag and each.place.untagged == place.untagged]
@@ -152,9 +155,8 @@ class TargetExecutor(StutteringExecutor):
                 failure = f"the target may {'write' if writes else 'read'} memory that the source leaves alone"
                 goals = partial(access_goals, self.run, where, place.untagged, writes, region)
                 self.owe(goals, failure, place.address.leaves)
-        if pointer in self.side.frame.private and not writes and not chunk and not is_weaker(place.tag, None):
-            goals = partial(self._is_never_retyped, guard, self.memory_of(pointer), place)
-            self.owe(goals, "a copy may follow a store of another type", 0)
+        if pointer in self.side.frame.private and not chunk and not is_weaker(place.tag, None):
+            self._note_typed_transfer(pointer, place, writes)
         if objects.is_limited(place.address):
             goals = partial(access_goals, self.run, guard, place.untagged, writes)
             self.owe(goals, "an access may lie outside its pointer's inrange", place.address.leaves)
@@ -165,6 +167,21 @@ class TargetExecutor(StutteringExecutor):
             return chunk
         test = other.guard.given(guard)
         return self.memories.choose([(test, other.chunk), (~test, chunk)])
+
+    def _note_typed_transfer(self, pointer: Value, place: Place, writes: bool) -> None:
+        """Of a private object. No access of the source vouches for its tag, and the log does not keep it."""
+        if writes:
+            self._typed_transfers.append((self.state.guard, place))
+            return
+        self._require_type_of_transfers(place)
+        goals = partial(self._is_never_retyped, self.state.guard, self.memory_of(pointer), place)
+        self.owe(goals, "a copy may follow a store of another type", 0)
+
+    def _require_type_of_transfers(self, read: Place) -> None:
+        for guard, written in self._typed_transfers:
+            if written.object is read.object and written.tag and read.tag and written.tag.excludes(read.tag):
+                is_apart = ~self.memories.overlap(written, read)
+                self.owe_that(self.state.guard & guard, is_apart, "a read may follow a copy of another type")
 
     def may_share(self, a: Node, b: Node) -> Cond:
         """The source must read the one end and write the other too, and `noalias` then forbids them to overlap."""
