@@ -16,6 +16,7 @@ from burnish.verify.kernel.call_attributes import may_hang_in, unjustified_by_li
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.events import Copied, Event, callee_name
 from burnish.verify.kernel.facts import Effort
+from burnish.verify.kernel.frames import is_volatile
 from burnish.verify.kernel.loops import call_must_progress
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, is_weaker, memory_goals, range_goals
@@ -287,7 +288,8 @@ class TargetExecutor(StutteringExecutor):
     def _require_no_new_capture(self, guard: Cond, source: Event, call: Instruction) -> None:
         """That a callee keeps a parameter's `captures` is known only if the source passes it that, and not poison."""
         for at, (value, given) in enumerate(zip(call.operands[1:], source.operands, strict=False)):
-            passed = captures_of(argument_attributes(call, at) if at < len(call.arguments) else NO_ATTRIBUTES)
+            keeps_attributes = at < len(call.arguments) and not is_volatile(call)
+            passed = captures_of(argument_attributes(call, at) if keeps_attributes else NO_ATTRIBUTES)
             limits = (limit for addresses, limit in self._capture_limits if value in addresses)
             if not isinstance(given, Copied) and any(passed.returned not in limit.elsewhere for limit in limits):
                 for old, new in zip(given, self.get(value), strict=True):
