@@ -24,6 +24,8 @@ from burnish.workers.cpu_timeout import OutOfTime
 
 #: In instructions. There is little hope for the exists-forall query of a larger function.
 _LARGEST_QUANTIFIED = 120
+#: The same for a proof with loops, which that query gives only if each is left within a few iterations.
+_LARGEST_WITH_LOOPS = 40
 #: The share of the time for a proof in which changed callees are not inlined.
 _MODULAR_SHARE = 0.5
 #: The share for a proof of the edited regions alone.
@@ -54,6 +56,12 @@ class Problem:
         """With only a part of the time that is left."""
         now = time.process_time()
         return self if self.deadline is None else replace(self, deadline=now + share * (self.deadline - now))
+
+    def within(self, seconds: float) -> "Problem":
+        """With at most so much time, if it has any limit."""
+        return (
+            self if self.deadline is None else replace(self, deadline=min(self.deadline, time.process_time() + seconds))
+        )
 
     def checker(self, layout: Layout) -> Checker:
         return Checker(self.source, self.target, self.assumptions, layout, self.deadline, self.assumed)
@@ -159,10 +167,12 @@ def _refine(checker: Checker, search: Callable[[Checker], Refinement], unrolling
         return search(checker)
     except Rejected as failure:
         size = max(instruction_count(side.function.blocks) for side in (context.source, context.target))
-        if not context.is_nondeterministic or context.assumptions.from_c or size > _LARGEST_QUANTIFIED:
+        has_loops = context.source.cfg.loops or context.target.cfg.loops
+        largest = _LARGEST_WITH_LOOPS if has_loops and not unrolling.truncates else _LARGEST_QUANTIFIED
+        if not context.is_nondeterministic or context.assumptions.from_c or size > largest:
             raise
-        work = _WORK_WITH_LOOPS if context.source.cfg.loops or context.target.cfg.loops else None
-        if context.undef.readings and not work:
+        work = _WORK_WITH_LOOPS if has_loops else None
+        if context.undef.readings and not has_loops:
             plan = Plan.uniform(context.source.cfg, context.target.cfg, unrolling)
             with suppress(Rejected):
                 return checker.check(ReadingOnce(context, plan))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, instruction_count
@@ -18,17 +19,32 @@ from burnish.verify.verdict import Assumptions, Judgement, Verdict
 #: The bounds that are tried in turn when the user gives none, each only if the last was cheap.
 _BOUNDS = (2, 4, 8, 16, 32)
 _CHEAP_SECONDS = 0.15
-#: In instructions. Only for a smaller function is time kept back from the proof, to look for a counterexample.
-_LARGE = 150
-#: The shares of the time that is left which the proof and then that search may take.
-_PROOF_SHARE = 0.6
-_REFUTATION_SHARE = 0.6
-#: C has had a directed search too.
-_PROOF_SHARE_IN_C = 0.85
+#: A bound after the first is given up after so long.
+_MOST_SECONDS = 1.0
+#: In instructions. Only for a function that is not large is time kept back from the proof.
+_SMALL, _LARGE = 40, 150
 #: The interpreter's steps on more inputs: before a proof with loops, and after any other has failed.
 _MORE_TESTING = 3000
 #: Reading through the log of memory recurses once for each write.
 _RECURSION_LIMIT = 100_000
+
+
+class _Shares(NamedTuple):
+    """Of the time that is left when each step begins."""
+
+    proof: float
+    refutation: float
+    bounding: float
+
+
+def _shares(size: int, has_loops: bool, from_c: bool) -> _Shares:
+    if from_c:
+        # It has had a directed search too.
+        return _Shares(0.85 if size <= _LARGE else 1, 0.6 if has_loops else 1, 1)
+    if size <= _SMALL:
+        return _Shares(0.6, 0.6 if has_loops else 1, 1)
+    # In more IR than that, the solver finds a counterexample soon or not at all.
+    return _Shares(0.65 if size <= _LARGE else 1, 0.25, 0.3)
 
 
 @contextmanager
@@ -56,18 +72,20 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     if difference := find_difference(source, target, assumptions, work=_MORE_TESTING if has_loops else None):
         return difference
     problem = Problem(source, target, assumptions, deadline)
-    is_large = max(instruction_count(function.blocks) for function in (source, target)) > _LARGE
-    share = 1 if is_large else _PROOF_SHARE_IN_C if assumptions.from_c else _PROOF_SHARE
+    size = max(instruction_count(function.blocks) for function in (source, target))
+    shares = _shares(size, has_loops, assumptions.from_c)
     try:
-        return _proved(prove(problem.with_share(share)), assumptions)
+        return _proved(prove(problem.with_share(shares.proof)), assumptions)
     except NoProof as failure:
         reason = str(failure)
     if not has_room(source.module):
         reason += ", and with such narrow pointers no counterexample is sought"
     if not problem.is_late:
         difference = None if has_loops else find_difference(source, target, assumptions, work=_MORE_TESTING)
-        difference = difference or refute(problem.with_share(_REFUTATION_SHARE) if has_loops else problem)
-    return difference or (_bounded(problem, reason) if has_loops else None) or Judgement(Verdict.UNKNOWN, reason)
+        difference = difference or refute(problem.with_share(shares.refutation))
+    if has_loops and not difference:
+        difference = _bounded(problem.with_share(shares.bounding), reason)
+    return difference or Judgement(Verdict.UNKNOWN, reason)
 
 
 @deep_recursion()
@@ -99,7 +117,7 @@ def _bounded(problem: Problem, reason: str) -> Judgement | None:
     best, unroll = None, problem.assumptions.unroll
     for bound in _BOUNDS if unroll is None else (unroll,):
         started = time.process_time()
-        if (refinement := unrolled(problem, bound)) is None:
+        if (refinement := unrolled(problem.within(_MOST_SECONDS) if best else problem, bound)) is None:
             break
         if proof := conclude(refinement, {}):
             return _proved(proof, problem.assumptions)

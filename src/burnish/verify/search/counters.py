@@ -8,7 +8,7 @@ from burnish.ir.cfg import Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
-from burnish.ir.values import Value
+from burnish.ir.values import Value, Zero
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Expression, Ranking, Slot
 from burnish.verify.kernel.facts import Effort
@@ -57,7 +57,7 @@ def limits(cut: Cut) -> dict[Node, Slot]:
     for item in loop.instructions():
         if item.opcode == "icmp" and any(phis_behind(loop, value) for value in item.operands):
             for value in item.operands:
-                if value in cut.invariant:
+                if value in cut.invariant and not isinstance(value, Zero):
                     found.setdefault(start_of(cut, Slot(value)), Slot(value))
     return found
 

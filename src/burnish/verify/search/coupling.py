@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Hashable, Iterator
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, VectorType
-from burnish.ir.values import Aggregate, ConstInt
-from burnish.verify.kernel.certificate import Definition, Slot
+from burnish.ir.values import Aggregate, ConstInt, Value
+from burnish.verify.kernel.certificate import Definition, Lockstep, Slot
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.induction import COUNT_BITS, Cut, cell_at, slots
 from burnish.verify.kernel.terms.graph import linear_form
@@ -21,9 +21,13 @@ from burnish.verify.search.selections import selections
 
 
 def own_definitions(guesses: Guesses, cut: Cut) -> Iterator[Definition]:
-    """Of a loop by itself. Counters follow from the count of iterations, and variables that start alike stay alike."""
+    """Of a loop by itself. Counters follow from the count of iterations, and variables that start alike stay alike.
+
+    The second is guessed only if the target seems to have dropped one of the two.
+    """
     strides, leaders = counters.strides(cut), list[Slot]()
     is_plain = cut.step is not None and not cut.step.looks_ahead
+    kept = set(_namesakes(cut.step).values()) if cut.step else set()
     for slot in cut.header_slots:
         options = []
         if slot.is_object and counters.keeps_object(cut.loop, slot.value):
@@ -31,12 +35,23 @@ def own_definitions(guesses: Guesses, cut: Cut) -> Iterator[Definition]:
         elif slot in strides and _is_better_counted(cut, slot, strides[slot]):
             options = [counters.counted(cut, slot, strides[slot])]
         elif cut.step and not is_plain and not cut.partner:
-            options = [now(other) for other in leaders if start_of(cut, other) is start_of(cut, slot)]
+            alike = (other for other in leaders if start_of(cut, other) is start_of(cut, slot))
+            options = [now(other) for other in alike if not {slot.value, other.value} <= kept]
         standing = (each for option in options if guesses.stands(key_of(cut), each := Definition(slot, option)))
         if definition := next(standing, None):
             yield definition
         else:
             leaders.append(slot)
+
+
+def _namesakes(step: Lockstep) -> dict[Value, Value]:
+    """The source's phi for each of the target's that has its name. LLVM adds digits when it makes a phi anew."""
+    found: dict[Value, Value] = {}
+    olds = sorted(step.source.header.phis, key=lambda phi: len(phi.name))
+    for old, new in product(olds, step.target.header.phis):
+        if new.name and not new.name.isdigit() and re.fullmatch(rf"{re.escape(old.name)}\d*", new.name):
+            found[new] = old
+    return found
 
 
 def _is_better_counted(cut: Cut, counter: Slot, stride: int) -> bool:
@@ -65,7 +80,8 @@ class _Link(NamedTuple):
 
 class Coupling:
     def __init__(self, guesses: Guesses, samples: Samples, cut: Cut) -> None:
-        assert cut.partner is not None
+        assert cut.partner is not None and cut.step is not None
+        self._namesakes = _namesakes(cut.step)
         self._guesses, self._samples, self._cut, self._source = guesses, samples, cut, cut.partner
         self._terms, self._strides = cut.run.context.terms, counters.strides(cut.partner)
         self._chosen: dict[Slot, list[_Link]] = {}
@@ -123,16 +139,7 @@ class Coupling:
         return found
 
     def _is_namesake(self, source: Slot | None, slot: Slot) -> bool:
-        """LLVM adds digits to the name of a phi that it makes anew."""
-        if source is None or source.lane != slot.lane or not self._is_phi(source):
-            return False
-        name, phis = str(getattr(slot.value, "name", "")), self._source.loop.header.phis
-        fitting = (phi for phi in phis if re.fullmatch(rf"{re.escape(phi.name)}\d*", name))
-        return (
-            bool(name)
-            and not name.isdigit()
-            and source.value is max(fitting, key=lambda phi: len(phi.name), default=None)
-        )
+        return source is not None and source.lane == slot.lane and self._namesakes.get(slot.value) is source.value
 
     def _objects(self, slot: Slot) -> Iterator[_Link]:
         """A pointer most likely has the object of the pointer that it has the address of."""

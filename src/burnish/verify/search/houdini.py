@@ -7,7 +7,9 @@ from functools import reduce
 from itertools import product
 
 from burnish.ir.cfg import Loop
-from burnish.ir.values import ConstInt
+from burnish.ir.graph import reachable
+from burnish.ir.model import Instruction
+from burnish.ir.values import ConstInt, Value
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Clause, Definition, Expression, NotPoison, Slot
 from burnish.verify.kernel.facts import Effort
@@ -112,6 +114,16 @@ def _is_about_poison(obligation: Obligation) -> bool:
     return len(list(obligation.goals())) == 1
 
 
+def _flags_set(loop: Loop, variable: Value) -> int:
+    """The constants that flow into it through choices and `or`, as one mask."""
+
+    def inputs(value: Value) -> list[Value]:
+        passes = isinstance(value, Instruction) and loop.defines(value) and value.opcode in ("phi", "select", "or")
+        return value.operands if isinstance(value, Instruction) and passes else []
+
+    return reduce(int.__or__, (each.value for each in reachable([variable], inputs) if isinstance(each, ConstInt)), 0)
+
+
 class Bounds:
     """Candidate bounds on the variables of one cut, and on those of its partner."""
 
@@ -214,7 +226,8 @@ class Bounds:
                 ]
         if cut is not self._cut and cut.next and not stride:
             ones = cell_at(slot, cut.next.values).value.most | start.most
-            tests.append(("ule", apply("const", (1 << ones.bit_length()) - 1, start.bits)))
+            masks = ((1 << each.bit_length()) - 1 for each in (ones, _flags_set(cut.loop, slot.value) | start.most))
+            tests += [("ule", apply("const", mask, start.bits)) for mask in dict.fromkeys(masks)]
         for predicate, limit_value in tests:
             yield (bound := apply("compare", predicate, now(slot), limit_value))
             # A counter may start beyond its limit, but does not run past it.

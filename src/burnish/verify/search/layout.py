@@ -9,6 +9,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.expansions.library import constant_bytes, has_expansion
 from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.frames import Local, is_static
 from burnish.verify.search.scope_names import scope_names
@@ -47,9 +48,9 @@ class Layout(Certificate):
         return list(filter(_allocates, allocation.block.function.instructions())).index(allocation) in self.elided
 
     def pair_objects(self, source: Sequence[Local], target: Sequence[Local]) -> Iterator[tuple[Local, Local]]:
-        """By size; among those by name, then by whether other code sees them, and in the order in which it does."""
+        """By size; among those by name, by the calls that get them, by whether any does, and in the order of those."""
         olds, news = sorted(source, key=_first_shown), sorted(target, key=_first_shown)
-        for likeness in (lambda local: (_name(local), local.is_private), lambda local: local.is_private, lambda _: 0):
+        for likeness in (_name, _receivers, lambda local: local.is_private, lambda _: 0):
             for old in list(olds):
                 fitting = (new for new in news if new.size == old.size and new.align >= old.align)
                 if new := next((new for new in fitting if likeness(new) == likeness(old)), None):
@@ -61,6 +62,13 @@ class Layout(Certificate):
 def _name(local: Local) -> object:
     name = getattr(local.origin, "name", "")
     return name if name and not name.isdigit() and local.is_private else local
+
+
+def _receivers(local: Local) -> object:
+    """The functions that are given it, each with the place of the argument."""
+    calls = (each for each in local.observers if each.site and not intrinsic_name(each))
+    found = {(call.callee, at) for call in calls for at, each in enumerate(call.arguments) if each in local.addresses}
+    return found or local
 
 
 def _first_shown(local: Local) -> tuple[int, ...]:

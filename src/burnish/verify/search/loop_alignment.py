@@ -25,6 +25,8 @@ _MOST_UNROLLED = 3000
 _MOST_CUTS = 4
 _MOST_FACTOR = 128
 _MOST_STEPS = 2
+_MOST_PEELED = 8
+_PATIENT_TRIES = 2
 
 
 class Plan:
@@ -45,6 +47,10 @@ class Plan:
             for new in islice(checked, 1):
                 self._options[new] = [replace(each, foresees_end=True) for each in _locksteps(source, old, target, new)]
         self._options |= {loop: list(_alone(source, loop)) for loop in source.loops if loop not in pairs.values()}
+        # No certificate has a nest of loops go with one loop, so other cuts would fail just as the first does.
+        for inner in (loop for loop in pairs if loop.parent and pairs.get(loop.parent) is pairs[loop]):
+            for loop in (loop for loop in pairs if pairs[loop] is pairs[inner]):
+                del self._options[loop][1:]
 
     @staticmethod
     def uniform(source: CFG, target: CFG, treatment: Treatment) -> "Plan":
@@ -52,6 +58,11 @@ class Plan:
         plan._options = {loop: [treatment] for loop in plan._options}
         plan.is_patient = True
         return plan
+
+    def be_patient(self) -> None:
+        """With the likeliest treatments only."""
+        self._options = {loop: options[:_PATIENT_TRIES] for loop, options in self._options.items()}
+        self.is_patient = True
 
     def prefer(self, loop: Loop, treatment: Treatment) -> None:
         self._options[loop].insert(0, treatment)
@@ -67,6 +78,20 @@ class Plan:
         """Whether this loop of the target is unrolled, and leaves some iterations to a later one."""
         step = self.treatment(loop) if loop in self._options else None
         return isinstance(step, Lockstep) and step.factor > self.partners(step.source)[-1].factor
+
+    def look_ahead(self) -> bool:
+        """In all loops, since the target may have hoisted code out of any. False if they all do already."""
+        steps = (options[0] for options in self._options.values())
+        plain = [step for step in steps if isinstance(step, Lockstep) and not step.looks_ahead]
+        for step in plain:
+            self._options[step.target][0] = replace(step, looks_ahead=True)
+        return bool(plain)
+
+    def keep_rate(self, loop: Loop) -> None:
+        """The two sides do run together, so only the cut may still be wrong."""
+        if loop in self._options and isinstance(step := self.treatment(loop), Lockstep):
+            steps = (each for each in self._options[loop] if isinstance(each, Lockstep))
+            self._options[loop] = [each for each in steps if (each.factor, each.peeled) == (step.factor, step.peeled)]
 
     def advance(self, loop: Loop) -> bool:
         """Go on to the loop's next treatment, if it has one. The partners of one loop keep to one cut."""
@@ -228,11 +253,11 @@ def _locksteps(source: CFG, old: Loop, target: CFG, new: Loop) -> Iterator[Locks
         return in_order, similarity + ((cut is not old.header) == is_rotated) / 2 + is_likely
 
     cuts = [(cut, new.header) for cut in sorted(_cuts(source, old), key=likeness, reverse=True)]
-    factors, is_late = _factors(old, new), _starts_late(old, new)
+    factors, peeled_count = _factors(old, new), _peeled_count(old, new)
     # Where both test first, and the tests differ, the sides are together only once both have passed them.
-    at = len(cuts) if _tests_last(target, new) else 0 if factors[0] > 1 or is_late else 1
+    at = len(cuts) if _tests_last(target, new) else 0 if factors[0] > 1 or peeled_count else 1
     cuts[at:at] = product(_bodies(source, old), _bodies(target, new))
-    for peeled, factor, (cut, target_cut) in product((1, 0) if is_late else (0, 1), factors, cuts):
+    for peeled, factor, (cut, target_cut) in product((peeled_count, 0) if peeled_count else (0, 1), factors, cuts):
         step = Lockstep(old, new, cut, target_cut, factor, peeled)
         yield replace(step, looks_ahead=not _shares_names(step))
 
@@ -244,13 +269,23 @@ def _bodies(cfg: CFG, loop: Loop) -> list[Block]:
     ][:1]
 
 
-def _starts_late(old: Loop, new: Loop) -> bool:
-    """Whether the target's counters start one step after the source's, as they do once an iteration is peeled."""
+def _peeled_count(old: Loop, new: Loop) -> int:
+    """By how many steps the target's counters start after the source's, as they do once iterations are peeled."""
     early, late = (
-        {(each.start.signed, each.stride) for each in inductions(loop).values() if isinstance(each.start, ConstInt)}
+        {(start, each.stride) for each in inductions(loop).values() if (start := _folded(each.start)) is not None}
         for loop in (old, new)
     )
-    return early.isdisjoint(late) and any((start + stride, stride) in late for start, stride in early if stride)
+    counts = range(1, _MOST_PEELED + 1) if early.isdisjoint(late) else ()
+    fitting = (n for n in counts for start, stride in early if stride and (start + n * stride, stride) in late)
+    return next(fitting, 0)
+
+
+def _folded(value: Value) -> int | None:
+    """A constant, or a sum of constants such as peeling leaves."""
+    if isinstance(value, Instruction) and value.opcode == "add" and isinstance(step := value.operands[1], ConstInt):
+        start = _folded(value.operands[0])
+        return None if start is None else start + step.signed
+    return value.signed if isinstance(value, ConstInt) else None
 
 
 def _factors(old: Loop, new: Loop) -> list[int]:
@@ -261,6 +296,7 @@ def _factors(old: Loop, new: Loop) -> list[int]:
     }
     sizes = ((measure(old), measure(new)) for measure in (_moving_traffic, _traffic, _length))
     expected = next(wide / narrow for narrow, wide in sizes if narrow and wide)
+    ratios |= {round(expected)} if 1 < expected == round(expected) <= _MOST_FACTOR and len(ratios) < 2 else set()
     return sorted(ratios | {1}, key=lambda factor: max(factor / expected, expected / factor))[:2]
 
 

@@ -15,6 +15,7 @@ from burnish.verify.kernel.memory_refinement import chunk_goals, memory_goals
 from burnish.verify.kernel.run import Access, Run, State
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Node, parts_of
+from burnish.verify.search.conditions import ConditionMatcher
 from burnish.verify.search.samples import Samples
 
 #: How many candidates are put to the solver for one value.
@@ -27,9 +28,7 @@ class Matcher:
         self._offered: set[Node] = set()
         #: By width and unknowns.
         self._values: dict[tuple[int, int], list[Node]] = defaultdict(list)
-        self._tests: dict[Cond, Cond] = {}
-        self._atoms: set[Node] = set()
-        self._guards: dict[Cond, None] = {}
+        self.conditions = ConditionMatcher(run, samples)
         #: The source's counters after the last iteration of the loop that was left last.
         self.finals: list[Node] = []
         #: Its reductions that the target splits over lanes, after the last iterations of their loops.
@@ -39,13 +38,10 @@ class Matcher:
         self._unlike: set[tuple[Memory, Memory]] = set()
 
     def offer(self, guard: Cond, value: Node | None) -> None:
-        self._guards[guard] = None
+        self.conditions.offer_guard(guard)
         for part in parts_of(value) if value else ():
             if part.bits == 1:
-                test = self._terms.to_condition(part)
-                if test not in self._tests:
-                    self._atoms.update(test.atoms())
-                self._tests[test] = self._tests.get(test, self._terms.false) | guard
+                self.conditions.offer_test(guard, self._terms.to_condition(part))
             elif part not in self._offered:
                 self._offered.update((part, *(arm for _, arm in self._terms.arms(part))))
                 self._values[part.bits, part.leaves].append(part)
@@ -53,14 +49,14 @@ class Matcher:
     def knows(self, value: Node) -> bool:
         """Whether the source computes it, or chooses it on some path."""
         if value.bits == 1:
-            return self._atoms.issuperset(self._terms.to_condition(value).atoms())
+            return self.conditions.knows(self._terms.to_condition(value))
         return parts_of(value)[-1] in self._offered
 
     def value(self, guard: Cond, value: Node) -> Node:
         if value.kind == "pointer":
             return self._terms.pointer(*(self.value(guard, part) for part in value.operands))
         if value.bits == 1:
-            return self._terms.from_condition(self._comparison(guard, self._terms.to_condition(value)))
+            return self._terms.from_condition(self.conditions.comparison(guard, self._terms.to_condition(value)))
         if value in self._offered or value.is_constant:
             return value
         if value.kind == "extract" and (part := self._part_of_read(value)) in self._offered:
@@ -167,7 +163,7 @@ class Matcher:
         others.sort(
             key=lambda pair: (not guard.implies(pair[0].guard), (pair[1].data.leaves ^ chunk.data.leaves).bit_count())
         )
-        for access, other in others[:2]:
+        for access, other in others[: 2 if writes else 1]:
             if run.proves(
                 chunk_goals(run, guard & access.guard, other, chunk), Effort.SEARCH if writes else Effort.UNFOLD
             ):
@@ -182,7 +178,7 @@ class Matcher:
         guard, run = state.guard, self._run
         alike = (each for each in run.likeliest(address, guard) if each.writes == writes and not each.is_private)
         sure = (each for each in alike if guard.implies(each.guard))
-        memories = [each.memory for each in sure if guard.implies(self._terms.eq(each.last, state.last))]
+        memories = list({each.memory for each in sure if guard.implies(self._terms.eq(each.last, state.last))})
         if len(memories) != 1 or memories[0] is run.context.memories.given(state.memory, guard):
             return None
         pair = memories[0], state.memory
@@ -193,43 +189,3 @@ class Matcher:
             return memories[0]
         self._unlike.add(pair)
         return None
-
-    def _comparison(self, guard: Cond, test: Cond) -> Cond:
-        if test.level < 0 or self._atoms.issuperset(test.atoms()):
-            return test
-        others = (other for other, where in self._tests.items() if other.leaves == test.leaves and where.meets(guard))
-        truths = self._samples.truths(test)
-        alike = (option for other in others for option in (other, ~other) if self._samples.truths(option) == truths)
-        return self._first_equivalent(guard, test, alike, Effort.GLANCE)
-
-    def branch(self, guard: Cond, test: Cond, expected: Cond | None) -> Cond:
-        """A condition under which the target's successors have guards that the source has too, if there is one.
-
-        `expected` is the guard that one of them most likely has.
-        """
-        if test.level < 0 or (guard & test in self._guards and guard & ~test in self._guards):
-            return test
-        if self._atoms.issuperset(test.atoms()):
-            return test
-        likely = [expected] if expected else self._run.remainders
-        undecided = (each.given(guard) for each in likely if each.meets(guard) and not guard.implies(each))
-        options = {option: -1 for each in islice(undecided, 1) if each.leaves & test.leaves for option in (each, ~each)}
-        truths = self._samples.truths(test)
-        for other in self._guards:
-            if other.level >= 0 and other.newest.leaves & test.leaves and other.meets(guard):
-                relative = other.given(guard)
-                for option in (relative, ~relative) if relative.leaves & test.leaves else ():
-                    misses = sum(map(int.__ne__, self._samples.truths(option), truths))
-                    strangers = (option.leaves ^ test.leaves).bit_count()
-                    if not misses or not strangers:
-                        options.setdefault(option, misses + 3 * strangers)
-        found = self._first_equivalent(guard, test, sorted(options, key=options.__getitem__), Effort.SEARCH)
-        if found is test:
-            return self._first_equivalent(guard, test, (self._terms.true, self._terms.false), Effort.PEEK)
-        return found
-
-    def _first_equivalent(self, guard: Cond, test: Cond, candidates: Iterable[Cond], effort: Effort) -> Cond:
-        for other in islice(candidates, _TRIES):
-            if self._run.proves([(guard & other, test), (guard & ~other, ~test)], effort):
-                return other
-        return test

@@ -1,7 +1,7 @@
-"""Guesses the invariant of a vectorised search, in which each lane keeps its own last match.
+"""Guesses the invariant of a vectorised search, in which each lane keeps its own last match, or notes any.
 
-The code after the loop says how the lanes give the source's variable. What it would compute is taken to be that
-variable in every iteration.
+For the first, the code after the loop says how the lanes give the source's variable. What it would compute is taken to
+be that variable in every iteration.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from burnish.ir.types import I1, IntType, Type, VectorType
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.operations import intrinsic_name, operands_of
 from burnish.verify.kernel.certificate import Clause, Expression, NotPoison, Slot
-from burnish.verify.kernel.induction import Cut
+from burnish.verify.kernel.induction import Cut, cell_at
 from burnish.verify.search import counters
 from burnish.verify.search.counters import apply, first, now, start_of
 from burnish.verify.search.reductions import EXTREMES, combined
@@ -34,7 +34,7 @@ class Selection(NamedTuple):
         """A lane holds what it started with, or else a value that a counter has passed since."""
         yield from map(NotPoison, (self.variable, *self.lanes))
         rising = [slot for slot, stride in counters.strides(cut).items() if stride > 0]
-        for lane in self.lanes:
+        for lane in (lane for lane in self.lanes if _is_number(lane.value.type.scalar)):
             yield apply("compare", "sge", now(lane), first(lane))
             for counter in (each for each in rising if start_of(cut, each).bits == start_of(cut, lane).bits):
                 yield apply("compare", "slt", now(lane), now(counter))
@@ -56,6 +56,27 @@ def keeping_phis(loop: Loop) -> dict[Value, Instruction]:
 
 
 def selections(cut: Cut) -> Iterator[Selection]:
+    yield from _last_match(cut)
+    yield from _any_match(cut)
+
+
+def _any_match(cut: Cut) -> Iterator[Selection]:
+    """The source sets a variable to a constant on a match, where each lane of the target notes that it had one."""
+    source = cut.partner
+    lanes = [slot for slot in cut.header_slots if slot.value.type is not I1 and slot.value.type.scalar is I1]
+    if not lanes or source is None or source.next is None:
+        return
+    has_match = apply("any", *(apply("eq", now(lane), apply("const", 1, 1)) for lane in lanes))
+    for slot in source.header_slots:
+        before, after = (cell_at(slot, each.values).value for each in (source.any, source.next))
+        others = [arm for arm in after.operands if arm is not before]
+        if after.kind == "cases" and len(others) == 1 and others[0].is_constant:
+            value = apply("ite", has_match, apply("const", others[0].data, after.bits), first(slot))
+            yield Selection(slot, lanes, value)
+            return
+
+
+def _last_match(cut: Cut) -> Iterator[Selection]:
     kept = list(keeping_phis(cut.partner.loop).values()) if cut.partner else []
     vectors = {value: phi for value, phi in keeping_phis(cut.loop).items() if isinstance(phi.type, VectorType)}
     if len(kept) != 1 or isinstance(kept[0].type, VectorType) or not vectors:

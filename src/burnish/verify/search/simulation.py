@@ -51,6 +51,9 @@ class Guessed(Certificate):
         self._selected_lanes = {phi for phi in phis if phi.type is not phi.type.scalar}
         self._shapes = {shape_of(item) for item in target.function.instructions()}
         self._kept = {item.name: item for item in target.function.instructions() if not item.name.isdigit()}
+        #: The terms that the source could have gone by, and those that it is to go by.
+        self._other_spellings: set[Node] = set()
+        self._needed_spellings: set[Node] = set()
         self._opcodes_on_undef = {
             item.opcode for item in target.function.instructions() for each in item.operands if isinstance(each, Undef)
         }
@@ -149,13 +152,20 @@ class Guessed(Certificate):
         self._matcher.offer(guard, value)
 
     def spelling(self, options: Sequence[Node], is_source: bool) -> int:
-        return 0 if is_source else next((at for at, each in enumerate(options) if self._matcher.knows(each)), 0)
+        """The source takes the first, unless an earlier run has shown that the target needs another."""
+        self._other_spellings.update(options[1:] if is_source else ())
+        is_wanted = self._needed_spellings.__contains__ if is_source else self._matcher.knows
+        return next((at for at, each in enumerate(options) if is_wanted(each)), 0)
 
     def equal_summand(self, guard: Cond, term: Node) -> Node:
         return self._widened.in_counts(guard, term)
 
     def equal_value(self, guard: Cond, value: Node) -> Node:
-        return self._matcher.value(guard, value)
+        found = self._matcher.value(guard, value)
+        if found in self._other_spellings and found not in self._needed_spellings and not self._matcher.knows(found):
+            self._needed_spellings.add(found)
+            raise Pruned
+        return found
 
     def equal_well_defined(self, guard: Cond, value: Node) -> Iterable[Node]:
         return self._matcher.well_defined(guard, value)
@@ -166,7 +176,7 @@ class Guessed(Certificate):
     def equal_test(self, guard: Cond, test: Cond, block: Block) -> Cond:
         if block in self._leaving_early:
             return test
-        return self._matcher.branch(guard, test, self._going_round.get(block))
+        return self._matcher.conditions.branch(guard, test, self._going_round.get(block))
 
     def equal_place(self, guard: Cond, place: Place, writes: bool) -> Place:
         return self._matcher.place(guard, place, writes)
@@ -216,7 +226,7 @@ def find_simulation(checker: Checker) -> Refinement:
             failures.append(failure)
     if failures[0].obligation.is_structural:
         plan = next(plans(context.source.cfg, context.target.cfg))
-        plan.is_patient = True
+        plan.be_patient()
         return follow(checker, plan)
     raise failures[0]
 
@@ -237,11 +247,16 @@ def follow(checker: Checker, plan: Plan) -> Refinement:
             if guesses.deepen(obligation.leaves):
                 continue
             first = first or failure
-        if (
-            obligation.loop is None
-            or _precedes(obligation.at, obligation.loop, checker.context)
-            or not plan.advance(obligation.loop)
-        ):
+        if obligation.loop is None or not _revise(plan, obligation.loop, obligation, checker.context):
             raise first
         guesses.refuted.clear()
         del guesses.details[obligation.loop]
+
+
+def _revise(plan: Plan, loop: Loop, failed: Obligation, context: Context) -> bool:
+    """False if nothing is left to try."""
+    if not failed.is_structural:
+        plan.keep_rate(loop)
+        if plan.look_ahead():
+            return True
+    return not _precedes(failed.at, loop, context) and plan.advance(loop)
