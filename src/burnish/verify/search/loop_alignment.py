@@ -87,11 +87,11 @@ class Plan:
             self._options[step.target][0] = replace(step, looks_ahead=True)
         return bool(plain)
 
-    def keep_rate(self, loop: Loop) -> None:
-        """The two sides do run together, so only the cut may still be wrong."""
+    def keep_peeling(self, loop: Loop) -> None:
+        """The two sides do enter and go round it together, so they start in the same iteration."""
         if loop in self._options and isinstance(step := self.treatment(loop), Lockstep):
             steps = (each for each in self._options[loop] if isinstance(each, Lockstep))
-            self._options[loop] = [each for each in steps if (each.factor, each.peeled) == (step.factor, step.peeled)]
+            self._options[loop] = [each for each in steps if each.peeled == step.peeled]
 
     def advance(self, loop: Loop) -> bool:
         """Go on to the loop's next treatment, if it has one. The partners of one loop keep to one cut."""

@@ -256,7 +256,7 @@ def follow(checker: Checker, plan: Plan) -> Refinement:
 def _revise(plan: Plan, loop: Loop, failed: Obligation, context: Context) -> bool:
     """False if nothing is left to try."""
     if not failed.is_structural:
-        plan.keep_rate(loop)
+        plan.keep_peeling(loop)
         if plan.look_ahead():
             return True
     return not _precedes(failed.at, loop, context) and plan.advance(loop)
