@@ -42,6 +42,12 @@ def test_the_python_settings_of_a_build_do_not_reach_the_compiler(scripts, comma
     assert Path("a.o").exists()
 
 
+def test_a_failure_is_seen_although_the_parent_ignores_its_children(scripts):
+    command = [scripts / "burnish-main", "cc", "-O2", "-c", write(Path(), "bad.c", "#error wrong")]
+    status, errors = run(*command, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert status == 1 and "bad.c:1:2: error: wrong" in errors
+
+
 @pytest.mark.parametrize("closed", [0, 1, 2])
 @pytest.mark.parametrize("words", ["cc -O2 -c a.c", "cc -O2 -S -x c - -o -", "--version"])
 def test_a_closed_standard_stream_is_the_null_device(scripts, words, closed):

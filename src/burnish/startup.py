@@ -1,4 +1,4 @@
-"""The first steps of an entry point: standard streams that are open, and the interrupt that the launcher held back."""
+"""The first steps of an entry point: open standard streams, and the signals that it has inherited."""
 
 import os
 import signal
@@ -12,6 +12,11 @@ def open_standard_streams() -> None:
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             os.set_inheritable(descriptor, True)
             setattr(sys, name, os.fdopen(descriptor, mode, closefd=False))
+
+
+def keep_statuses_of_children() -> None:
+    """If the parent has left SIGCHLD ignored, each child's status is lost, and `subprocess` takes it for success."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 def die_of_interrupts() -> None:

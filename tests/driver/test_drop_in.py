@@ -110,6 +110,19 @@ def test_a_response_file_may_be_a_pipe_and_end_in_a_quotation(folder):
     assert Path("a b.o").exists()
 
 
+def test_a_header_may_be_a_pipe_although_the_job_runs_twice(folder):
+    arguments = ["-O2", "-S", "-emit-llvm", "-o", "-", "-include", "/dev/stdin", write(folder, "a.c", "int a;")]
+    assert "@piped" in burnish_cc(*arguments, stdin="int piped;").stdout
+
+
+def test_a_name_may_look_like_a_flag(folder):
+    write(folder, "flags", "-MT -fharden-a -Xclang -I -Xclang .")
+    result = burnish_cc("-O2", "-c", write(folder, "a.c", "int a;"), "-o", "-Rburnish", "-MD", "-MF", "-v", "@flags")
+    assert result.stderr == ""
+    assert Path("-Rburnish").exists()
+    assert Path("-v").read_text().startswith("-fharden-a:")
+
+
 def test_a_function_is_changed_where_code_has_its_own_address_space(folder):
     source = write(folder, "a.c", "int f(unsigned x) { int c = 0; while (x) { c ^= x & 1; x >>= 1; } return c; }")
     result = api.cc(["--target=avr", "-mmcu=atmega328p", "-w", "-O2", "-c", source])

@@ -20,6 +20,7 @@ def main() -> int:
 
         (cc if sys.argv[1] == "cc" else cxx)(sys.argv[2:])
     startup.open_standard_streams()
+    startup.keep_statuses_of_children()
     # Work is spread over processes. A pool of threads in each would only slow start-up, and make `fork` unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):

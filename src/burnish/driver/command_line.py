@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,10 @@ from burnish.toolchain.jobs import Job, plan_jobs
 #: With one of these the user supplies the target's headers and libraries.
 _OWN_SYSTEM_FLAGS = ("--sysroot", "--gcc-toolchain", "--gcc-install-dir")
 _NO_HEADER_FLAGS = ("-nostdinc", "-nostdlibinc")
+#: These take a name, in the same word or the next.
+_NAMING_FLAGS = frozenset(
+    ["-o", "-MF", "-MT", "-MQ", "-MJ", "-I", "-L", "-include", "-imacros", "-isystem", "-iquote", "-idirafter"]
+)
 #: A quotation that is not closed runs to the end of the file.
 _RESPONSE_QUOTING = r"""\\(.)|"((?:\\.|[^"\\])*)"?|'((?:\\.|[^'\\])*)'?"""
 _RESPONSE_WORD = rf"""(?s)(?:{_RESPONSE_QUOTING}|[^\s"'\\])+"""
@@ -48,7 +52,7 @@ class CompilerInvocation(NamedTuple):
 
 
 def read_command_line(arguments: Sequence[str], cxx: bool) -> CompilerInvocation:
-    arguments = list(_without_pipes(arguments))
+    arguments = _with_names_joined(_without_pipes(arguments))
     options, words = split_flags(_expand(arguments))
     options = replace(options, threads="-lpthread" in words)
 
@@ -93,13 +97,27 @@ def _without_pipes(arguments: Sequence[str]) -> Iterator[str]:
         yield from _response_words(Path(argument[1:]).read_bytes()) if is_pipe else [argument]
 
 
+def _with_names_joined(arguments: Iterable[str]) -> list[str]:
+    """A name that looks like a flag, as in `-o -Rburnish`, becomes one word with its own flag."""
+    joined: list[str] = []
+    awaits_name = is_handed_on = False
+    for word in arguments:
+        if awaits_name and word.startswith("-") and word != "-":
+            joined[-1] += word
+        else:
+            joined.append(word)
+        is_flag = not (awaits_name or is_handed_on)
+        awaits_name, is_handed_on = is_flag and word in _NAMING_FLAGS, is_flag and word.startswith("-X")
+    return joined
+
+
 def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) -> Iterator[str]:
     """Replace each `@FILE` by its words. One that is missing or includes itself is left for clang to report."""
     for argument in arguments:
         if argument.startswith("@") and argument not in open_files and os.access(argument[1:], os.R_OK):
             file = Path(argument[1:])
             if file.is_file():
-                yield from _expand(_response_words(file.read_bytes()), open_files | {argument})
+                yield from _expand(_with_names_joined(_response_words(file.read_bytes())), open_files | {argument})
                 continue
         yield argument
 

@@ -55,7 +55,7 @@ class Compilation:
         if job.input == "-" or Path(job.input).is_fifo():
             self._source = sys.stdin.buffer.read() if job.input == "-" else Path(job.input).read_bytes()
             job = job.reading(job.command[-2], "-")
-        self._job = job
+        self._job = _with_piped_headers_copied(job, scratch)
         #: The module as the latest step left it.
         self._ir = scratch / "module.ll"
         self._changed = False
@@ -219,6 +219,16 @@ class Compilation:
         shown = [r for r in self.remarks if self._options.remarks or (warns and r.severity is Severity.WARNING)]
         shown.sort(key=lambda remark: (not remark.applied, remark.position))
         processes.tell("".join(dict.fromkeys(f"{remark}\n" for remark in shown)))
+
+
+def _with_piped_headers_copied(job: Job, scratch: Path) -> Job:
+    """As for `-include <(...)`: a second run of the job would find the pipe empty."""
+    for number, name in enumerate(dict.fromkeys([*job.values("-include"), *job.values("-imacros")])):
+        if os.access(name, os.R_OK) and Path(name).is_fifo():
+            copy = scratch / f"piped{number}.h"
+            copy.write_bytes(Path(name).read_bytes())
+            job = job.replacing(name, str(copy))
+    return job
 
 
 def _show(done: CompletedProcess[bytes]) -> int:

@@ -31,7 +31,6 @@ def run_with_hint(command: Sequence[str]) -> int:
         become(command)
     os.set_inheritable(writer, True)
     environment = {"CC_LOG_DIAGNOSTICS": "1", "CC_LOG_DIAGNOSTICS_FILE": log, **os.environ}
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, the status would be lost.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     child = os.posix_spawnp(command[0], list(command), environment, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON)
     os.close(writer)

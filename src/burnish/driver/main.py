@@ -30,6 +30,7 @@ def cxx(arguments: Sequence[str] | None = None) -> NoReturn:
 def _run(arguments: Sequence[str], cxx: bool) -> NoReturn:
     startup.die_of_interrupts()
     startup.open_standard_streams()
+    startup.keep_statuses_of_children()
     collect_seldom(_ALLOCATIONS)
     try:
         command = plain_command(arguments, cxx)

@@ -16,6 +16,7 @@ from burnish.errors import InputError
 _QUOTED = r'"((?:[^"\\]|\\.)*+)"'
 _JOB_LINE = re.compile(rf"^(?: \(in-process\)\n)?((?: {_QUOTED})++)\n", re.MULTILINE | re.DOTALL)
 _ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
+_BEFORE_NAMES = ("-target-feature", "-o", "-MT", "-dependency-file")
 
 
 class Job(NamedTuple):
@@ -61,9 +62,9 @@ class Job(NamedTuple):
         return type(self)(tuple(value if before[i] == flag else word for i, word in enumerate(self.command)))
 
     def replacing(self, old: str | None, *new: str) -> Self:
-        """A target's feature is no flag, although RISC-V spells one `-v`."""
+        """A target's feature is no flag, although RISC-V spells one `-v`. Nor is an output's name."""
         words = zip(("", *self.command), self.command, strict=False)
-        parts = (new if word == old and before != "-target-feature" else (word,) for before, word in words)
+        parts = (new if word == old and before not in _BEFORE_NAMES else (word,) for before, word in words)
         return type(self)(tuple(word for part in parts for word in part))
 
     def dropping(self, prefixes: tuple[str, ...] = (), with_value: Collection[str] = ()) -> Self:
