@@ -79,10 +79,20 @@ PASTE = "#define CAT(a, b) a##b\n"
         ("gcc", "  #define N 1\n  #if 0\n" + 9 * "\n" + "  #endif\n", "N", 0),
         ("gcc", f"{PASTE}#include <stdlib.h>\n", "CAT(__HAVE_FLOATN, _NOT_TYPEDEF) == 0", 2),
         ("gcc", f"{PASTE}#include <stdlib.h>\nextern int __HAVE_FLOATN, _NOT_TYPEDEF;\n", "CAT(0, 1)", 0),
+        ("gcc", f"{PASTE}#include <stdio.h>\nextern int __fortified, _attr_access, __has, _builtin;", "CAT(0, 1)", 0),
+        ("gcc", PASTE, "CAT(__has, _builtin)(__builtin_bitreverse8)", 2),
         ("gcc", "#include <stdint.h>\n", "WCHAR_MAX > 0", 0),
         ("/absent/clang", "", "__clang_major__ < 20", 1),
         ("gcc", "", "__has_builtin(__builtin_bitreverse8)", 2),
         ("gcc", "#include <float.h>\n#include <stdio.h>\n", "DBL_MAX > BUFSIZ && NULL == 0", 0),
+        ("/absent/i686-linux-gnu-gcc-12", "#include <stddef.h>\n", "sizeof(max_align_t) == 48", 0),
+        ("gcc", "struct s { _Atomic struct { char c[3]; } a; };\n", "sizeof(struct s) == 4", 3),
+        ("gcc", "enum { A = 1, B = 0x80000000 };\n", "A - 2 > 0", 3),
+        ("gcc", "enum { A = 1, B = 0x80000000, C = 2 };\n", "((A | C) & A) == 1 && B > 0", 0),
+        ("gcc", "", "__alignof__(void(void)) == 4", 3),
+        ("gcc -malign-double", "", "_Alignof(long double) == 8", 2),
+        ("gcc", "#include <stdatomic.h>\n", "sizeof(atomic_ulong) == sizeof(long)", 0),
+        ("/absent/arm-none-eabi-gcc-12", "#include <stdint.h>\n", "_Generic((int32_t)0, long: 0, default: 1)", 3),
         ("/absent/arm-none-eabi-gcc-12", "#include <stdio.h>\n", "BUFSIZ == 1024", 2),
         ("/absent/arm-none-eabi-gcc-12", "#include <time.h>\n", "sizeof(struct tm) == 44", 2),
         ("/absent/arm-none-eabi-gcc-12", "#include <stdint.h>\n#include <stdio.h>\n", "(uint8_t)EOF == UINT8_MAX", 0),
@@ -94,6 +104,16 @@ def test_a_value_is_the_builds_own_or_the_file_is_refused(tmp_path, compiler, st
     assert (
         status(tmp_path, compiler, f"{start}int f(void) {{ return {value}; }}", "int f(void) { return 1; }") == expected
     )
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "/absent/gcc-12"])
+def test_an_installed_librarys_header_is_read_as_gcc_reads_it(tmp_path, compiler):
+    folder = tmp_path / "root/usr/include"
+    folder.mkdir(parents=True)
+    write(folder, "outer.h", "#include <inner.h>\n")
+    write(folder, "inner.h", "#ifdef __clang__\nenum { N = 2 };\n#else\nenum { N = 1 };\n#endif\n")
+    old, new = "#include <outer.h>\nint f(void) { return N; }", "int f(void) { return 1; }"
+    assert status(tmp_path, f"{compiler} --sysroot=root", old, new) == 0
 
 
 def own_gcc(folder, options, name="gcc-99"):

@@ -215,8 +215,9 @@ def _gcc_defaults(triple: str, flags: Sequence[str]) -> list[str]:
     width = next((flag for flag in reversed(flags) if flag in ("-m32", "-mx32", "-m64")), None)
     is_x86 = (triple or os.uname().machine).startswith("x86_64")
     is_ia32 = width == "-m32" if is_x86 else _IA32.fullmatch(triple) and width in (None, "-m32")
-    if is_ia32 and "-mfpmath=sse" not in flags:
-        defaults.append("-ffp-eval-method=extended")
+    if is_ia32:
+        defaults += ["-isystem", f"{RUNTIME}/ia32"]
+        defaults += [] if "-mfpmath=sse" in flags else ["-ffp-eval-method=extended"]
     return defaults
 
 

@@ -44,10 +44,11 @@ _HEADER_OPTION = re.compile(r"(-[DUI]|-i(?:nclude|macros|system|quote|dirafter|s
 _PREPROCESSOR_DEPENDENCIES = re.compile(r",-M(M?D|[FTQ]),[^,]*|,-M[MPG]?(?=,|$)")
 #: `-Wp` hands any option to the front end.
 _HIDDEN_PLUGIN = re.compile(r"-Wp(,.*)?,(@|-load|-f(pass-)?plugin|-mllvm)", re.DOTALL)
-#: Options of GCC that change what a program means, and that clang ignores or does not know.
+#: Options of GCC that change what a program means, and that clang ignores, does not know or reads otherwise.
 _UNSUPPORTED = re.compile(
     r"-f(unsigned-bitfields|no-signed-bitfields|sso-struct=.*|short-double|plan9-extensions|wide-exec-charset=.*)"
     r"|-m(int8|(96|128)bit-long-double|structure-size-boundary=(32|64)|abi=(apcs-gnu|atpcs)|fp16-format=alternative)"
+    r"|-malign-double"
 )
 #: The same, of those that are unknown only for some targets. GCC also reads `--name` as `-fname`.
 _UNSUPPORTED_IF_UNKNOWN = re.compile(

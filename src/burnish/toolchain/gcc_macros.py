@@ -40,6 +40,7 @@ _SHARED_TESTS = ("__has_builtin", "__has_attribute", "__has_c_attribute")
 _GCC_TEST = "__has_cpp_attribute"
 _HEADER_TESTS = ("__has_include", "__has_include_next", "__has_embed")
 _TESTS = (*_CLANG_TESTS, *_SHARED_TESTS, _GCC_TEST, *_HEADER_TESTS)
+_TESTS_AS_MACROS = "".join(f"#define {test}(x) 0\n" for test in (*_SHARED_TESTS, _GCC_TEST))
 _ANY_MACRO = re.compile(
     "|".join(["__GNUC_", "__VERSION__", "__has_embed", _GCC_TEST, *_CLANG_ONLY, *_CLANG_TESTS, *_SHARED_TESTS])
 )
@@ -108,18 +109,12 @@ def _require_own_library(file: Preprocessing, code: _OwnCode) -> None:
         raise InputError(f"{cause}; install its toolchain, or give --sysroot in --cflags", Position(file.command[-1]))
 
 
-def _run_gcc(file: Preprocessing, *flags: str) -> bytes | None:
+def _selected_by_gcc(file: Preprocessing, code: _OwnCode) -> Selection | None:
     """None if it cannot be asked, or cannot read the file. Its front end would expand a name that starts with `@`."""
     source = (file.directory / file.command[-1]).absolute()
-    return (
-        output_of([*file.preprocessor, *flags, "-xc", str(source)])
-        if file.preprocessor and source.name[0] != "@"
-        else None
-    )
-
-
-def _selected_by_gcc(file: Preprocessing, code: _OwnCode) -> Selection | None:
-    if (output := _run_gcc(file, *SELECTING)) is None:
+    if not file.preprocessor or source.name.startswith("@"):
+        return None
+    if (output := output_of([*file.preprocessor, *SELECTING, "-xc", str(source)])) is None:
         return None
     selection = Selection.of(output, file.directory, _own_folders(file), code.selection.own_files)
     # Outside a directive their answers stay unseen, so there they must count as a difference.
@@ -155,9 +150,10 @@ def _difference(file: Preprocessing, code: _OwnCode, other: Selection) -> str | 
             return f"`{' '.join((one or another).tokens)}`"
     names = {name for name, _ in ours.macros ^ theirs.macros}
     spelled = code.selection.used(standard, pastes=False) | other.used(standard, pastes=False) if names else ()
-    # In a large file, the tokens could be pasted into almost any name. `-dU` shows the macros that were used.
-    if (unspelled := names.difference(spelled)) and (expanded := _run_gcc(file, "-E", "-dU", "-w")):
-        names -= {name for name in unspelled if name.encode() not in expanded and name not in _TESTS}
+    # In a large file, the tokens could be pasted into almost any name. `-dU` shows the macros that its text uses.
+    listing = [*(file.preprocessor or ()), "-E", "-dU", "-w", "-xc", "-"]
+    if (unspelled := names.difference(spelled)) and (expanded := output_of(listing, _TESTS_AS_MACROS + other.own_text)):
+        names -= unspelled.difference(tokens_of(os.fsdecode(expanded)))
     return min(names, default=None)
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,11 @@ _STANDARD = re.compile(
     r"|__(THROW|NTH|attr|nonnull|wur|inline|restrict)\w*"
 )
 _RUNTIME, _BUNDLED = os.path.realpath(RUNTIME), os.path.realpath(ZIG_LIBRARY)
-_COMPILERS_HEADER = re.compile(rf"{re.escape(_BUNDLED)}/include/|{re.escape(_RUNTIME)}/|.*/lib\w*/clang/\d+/")
+_COMPILERS_HEADER = re.compile(
+    rf"{re.escape(_BUNDLED)}/include/|{re.escape(_RUNTIME)}/|.*/lib\w*/(clang/\d+|gcc(-cross)?/[^/]+/\d[^/]*/include)/"
+)
+#: All of a path but the name by which it is included. Debian has a folder for each target.
+_INCLUDE_FOLDER = re.compile(r"^.*/include/(\w+-linux-\w+/)?|^.*/")
 #: A quote that follows a digit separates digits.
 _TOKEN = re.compile(r""""(?:\\.|[^"\\\n])*"|(?<!\d)'(?:\\.|[^'\\\n])*'|\w+|##|%:%:|\+\+|--|&&|\S""")
 _PASTING = frozenset(["##", "%:%:"])
@@ -65,28 +70,33 @@ class Selection:
     macros: Mapping[str, Macro]
     #: The text of each of those headers.
     headers: Mapping[Path, str]
+    #: The text of the project's files, and of all others only the definitions.
+    own_text: str
 
     @staticmethod
     def of(
         output: bytes, directory: Path, own_folders: Sequence[Path], own_files: Collection[Path] = ()
     ) -> "Selection":
-        """The system's headers in `own_folders` or among `own_files` are the project's."""
+        """The system's headers in `own_folders` or among `own_files` are the project's, as are other libraries'."""
         # GCC keeps the white space before a directive, even if a line marker takes that one's place.
         found = list(passages(re.sub(rb"\n[ \t]+#", b"\n#", output)))
         paths = {name: _real_path(directory, name) for name in {each.file for each in found}}
         own = _own_files(found, paths, own_folders).union(own_files)
         lines, macros, headers = list[Line](), dict[str, Macro](), dict[Path, str]()
+        own_text = []
         for passage in found:
             path, text = paths[passage.file], os.fsdecode(without_comments(spliced(passage.text)))
             if path and path in own:
                 lines += _lines(path, text)
+                own_text.append(text)
             # What the stand-ins for GCC's headers define, they take back by a pragma.
             elif not (path and path.is_relative_to(f"{_RUNTIME}/gcc")):
                 for action, name, body in _DEFINITION.findall(text):
                     macros[name] = Macro(tokens_of(body) if action == "define" else None, path)
+                    own_text.append(f"#{action} {name}{body}")
                 if path:
                     headers[path] = headers.get(path, "") + text
-        return Selection(frozenset(own), lines, macros, headers)
+        return Selection(frozenset(own), lines, macros, headers, "\n".join(own_text))
 
     @cached_property
     def standard_macros(self) -> frozenset[str]:
@@ -165,4 +175,17 @@ def _own_files(found: Sequence[Passage], paths: Mapping[bytes, Path | None], fol
     system, plain = ({path for path, is_system in files if is_system is flag} for flag in (True, False))
     folders = [*folders, *(path.parent for path in system & plain if path.is_file())]
     own = plain | {path for path in system if any(map(path.is_relative_to, folders))}
+    # Another library's header may test the compiler to any effect, wherever it is installed.
+    for before, passage in pairwise(found):
+        path, includer = paths[passage.file], paths[before.file]
+        is_asked_for = passage.is_included_here and (includer is None or includer in own)
+        if path and is_asked_for and not _COMPILERS_HEADER.match(str(path)) and not _is_of_the_c_library(path):
+            own.add(path)
     return {path for path in own if not _COMPILERS_HEADER.match(str(path))}
+
+
+def _is_of_the_c_library(header: Path) -> bool:
+    """Whether it is bundled, or some bundled C library or kernel has a header of that name."""
+    name = _INCLUDE_FOLDER.sub("", str(header))
+    namesakes = (folder / name for folder in Path(_BUNDLED, "libc/include").iterdir())
+    return header.is_relative_to(_BUNDLED) or any(map(Path.exists, namesakes))

@@ -15,10 +15,14 @@ _COMPARISONS = re.compile(r"(__builtin_)?((str|mem|wcs|wmem)\w*cmp|bcmp)")
 _FOLDED = re.compile(r"__builtin_(constant_p|(dynamic_)?object_size|nans[fl]?)")
 _FLOATS = ("float", "double", "long double")
 _TYPEOF = re.compile(r"(?:typeof\w*|__auto_type|_Generic)\b([^;{]*)")
+#: Vectors, atomics and functions.
+_FREELY_ALIGNED = re.compile(r"vector|_Atomic|^[^(]*\((?!\*)")
+_INTEGER_TYPE = re.compile(r"\b(int|long|(un)?signed|u?int\w+_t)\b")
 
 
 def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
     """Those that freeze their function."""
+    has_atomics = unit.has("_Atomic")
     for node in function.nodes:
         is_number = node["opcode"] or node.kind == "FloatingLiteral"
         # Where C allows it (C11 5.2.4.2.2p9), a result depends on which values are stored in variables.
@@ -28,9 +32,46 @@ def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
             yield f"the sign that GCC extends in `{unit.text(node)}`"
         elif node["referencedMemberDecl"] in unit.bit_fields and _keeps_width(unit, function, node):
             yield f"the type that GCC gives to the bit-field `{unit.text(node)}`"
+        elif node.kind in ("GenericSelectionExpr", "TypeTraitExpr") and _may_test_int32(unit, node):
+            yield f"the type that GCC gives to `int32_t` in `{unit.text(node)}`"
+        elif _is_widened_enumerator(unit, function, node) and _type_matters(function, node):
+            yield f"the type that GCC gives to the enumerator `{unit.text(node)}`"
+        elif has_atomics and _has_atomic_record(unit, node["argType"]["qualType"] if node["argType"] else node.type):
+            yield "the size that GCC gives to an atomic struct or union"
     for operands in _TYPEOF.findall(unit.text(function.body)) if unit.bit_fields else ():
         if not unit.bit_field_names.isdisjoint(re.findall(r"(?:\.|->) ?(\w+)", operands)):
             yield "the type that GCC gives to a bit-field"
+
+
+def _is_widened_enumerator(unit: Syntax, function: FunctionSyntax, node: Node) -> bool:
+    """If one does not fit an `int`, clang gives all of them a wider or unsigned type. GCC does so from release 13."""
+    if node.type == "int" or not node["referencedDecl"] or node["referencedDecl"].kind != "EnumConstantDecl":
+        return False
+    return (unit.enumerator(node["referencedDecl"], function) or 0) < 1 << _bits(unit, "int") - 1
+
+
+def _type_matters(function: FunctionSyntax, node: Node) -> bool:
+    """Not for a flag that is only stored, tested, or combined with other constants."""
+    use = function.parent_of(node)
+    if use.kind == "ImplicitCastExpr" or use["opcode"] == "&" or (use["opcode"] == "|" and not _reads_a_value(use)):
+        return _type_matters(function, use)
+    is_operand = use.kind.endswith("Operator") or use.kind in ("UnaryExprOrTypeTraitExpr", "GenericSelectionExpr")
+    return is_operand and use["opcode"] not in ("=", "|=", "&=", "^=", "==", "!=", "!", "&&", "||")
+
+
+def _reads_a_value(expression: Node) -> bool:
+    return any(each["castKind"] == "LValueToRValue" or each.kind == "CallExpr" for each in expression.walk())
+
+
+def _may_test_int32(unit: Syntax, test: Node) -> bool:
+    """On bare metal it is `long` to GCC, where that has 32 bits, and `int` to clang."""
+    return _bits(unit, "long") == _bits(unit, "int") and _INTEGER_TYPE.search(unit.text(test)) is not None
+
+
+def _has_atomic_record(unit: Syntax, type: str) -> bool:
+    """Clang pads one to a power of two."""
+    parts = unit.canonical(type) + unit.members(type.rstrip("* "))
+    return not all(map(unit.is_scalar, re.findall(r"_Atomic\(([^()]*)\)", parts)))
 
 
 def _keeps_width(unit: Syntax, function: FunctionSyntax, field: Node) -> bool:
@@ -50,7 +91,7 @@ def is_compilers_choice(unit: Syntax, function: FunctionSyntax, constants: Const
     """Whether clang's IR has just one of the values that it may have. The expression may then stay, but not change."""
     if node.kind == "UnaryExprOrTypeTraitExpr" and node["name"] != "sizeof":
         type = node["argType"] and node["argType"]["qualType"]
-        return not type or bool(re.search("vector|_Atomic", unit.canonical(type)))
+        return not type or bool(_FREELY_ALIGNED.search(unit.canonical(type)))
     if node["castKind"] == "PointerToIntegral":
         # The alignment of a function.
         return any(each["castKind"] == "FunctionToPointerDecay" for each in node.walk()) and not constants.varies(node)
