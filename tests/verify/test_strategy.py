@@ -61,9 +61,9 @@ def test_a_source_that_is_always_undefined_is_pointed_out(padding):
 
 
 def test_an_unmodelled_construct_is_named():
-    judgement = judged(pair("void (ptr addrspace(1) %p)", "load i8, ptr addrspace(1) %p; ret void", "ret void"))
+    judgement = judged(pair("void (ptr %p)", "load <vscale x 2 x i8>, ptr %p; ret void", "ret void"))
     assert judgement.verdict is UNKNOWN
-    assert "addrspace" in judgement.reason
+    assert "vscale" in judgement.reason
 
 
 COUNT = "entry: br label %loop; loop: %i = phi i8 [0, %entry], [%j, %loop]; %j = add i8 %i, 1;"

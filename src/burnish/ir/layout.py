@@ -28,6 +28,7 @@ class DataLayout:
         self._alignments: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}, "a": {}, "p": {}}
         self._pointer_bits: dict[int, int] = {}
         self._index_bits: dict[int, int] = {}
+        self._non_integral: set[int] = set()
         for entry in filter(None, f"{_DEFAULTS}-{text}".split("-")):
             self._read(entry)
         self.alignment = cache(self._alignment)
@@ -38,11 +39,14 @@ class DataLayout:
         letter = entry[0]
         if letter in "eE":
             self.big_endian = letter == "E"
+        elif entry.startswith("ni:"):
+            self._non_integral.update(map(int, entry.split(":")[1:]))
         elif letter in self._alignments:
             key, *numbers = (int(number or 0) for number in entry[1:].lstrip("ue").split(":"))
             if letter == "p":
                 bits = self._pointer_bits[key] = numbers.pop(0)
                 self._index_bits[key] = numbers[2] if len(numbers) > 2 else bits
+                self._non_integral.update([key] if entry[1] in "ue" else [])
             self._alignments[letter][key] = max(numbers[0] // 8, 1)
 
     def pointer_bits(self, address_space: int = 0) -> int:
@@ -51,6 +55,11 @@ class DataLayout:
     def index_bits(self, address_space: int = 0) -> int:
         """The width in which getelementptr computes."""
         return self._index_bits.get(address_space, self._index_bits[0])
+
+    def is_integral(self, address_space: int) -> bool:
+        """Whether a pointer is its address and no more, and keeps it."""
+        is_all_index = self.index_bits(address_space) == self.pointer_bits(address_space)
+        return is_all_index and address_space not in self._non_integral
 
     def bits(self, type: Type) -> int:
         if isinstance(type, IntType | FloatType):

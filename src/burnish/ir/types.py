@@ -159,3 +159,8 @@ def holds_pointer(type: Type) -> bool:
     if isinstance(type, ArrayType | VectorType | ScalableType):
         return holds_pointer(type.element)
     return isinstance(type, PointerType)
+
+
+def is_pointer(type: Type) -> bool:
+    """Of any address space."""
+    return isinstance(type, PointerType)

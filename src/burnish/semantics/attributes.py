@@ -113,7 +113,7 @@ VALUE_METADATA = frozenset(name for name, row in ATTRIBUTES.items() if row.role 
 METADATA: dict[str, frozenset[str]] = {
     "load": _ANYWHERE | SCOPE_METADATA | VALUE_METADATA | {"tbaa"},
     "store": _ANYWHERE | SCOPE_METADATA | {"tbaa"},
-    "call": _ANYWHERE | SCOPE_METADATA | VALUE_METADATA | {"tbaa", "tbaa.struct", "callees"},
+    "call": _ANYWHERE | SCOPE_METADATA | VALUE_METADATA | {"tbaa", "tbaa.struct", "callees", "callee_type"},
     **dict.fromkeys(["invoke", "atomicrmw", "cmpxchg", "fence"], _ANYWHERE | SCOPE_METADATA),
 }
 

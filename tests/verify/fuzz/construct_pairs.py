@@ -36,14 +36,6 @@ _INTRINSICS = (
     ("<4 x i1>", "get.active.lane.mask", "i8", "i8"),
     ("i8", "clmul", "i8", "i8"),
 )
-_SCOPES = """
-!0 = distinct !{!0}
-!1 = distinct !{!1, !0}
-!2 = distinct !{!2, !0}
-!3 = !{!1}
-!4 = !{!2}
-!5 = !{!1, !2}
-"""
 
 
 class Tape:
@@ -71,7 +63,7 @@ for each in loop_pairs.GENERATORS:
 
 
 def _function(heading, *lines, rest=""):
-    return f"define {heading} {{\nentry:\n" + "\n".join(lines) + f"\n}}\n{rest}"
+    return loop_pairs.define(heading, lines, rest)
 
 
 def _constant(pick, type):
@@ -138,7 +130,7 @@ def alias_scope(pick):
     opening += [pick("", declaration), "%at = getelementptr i8, ptr %p, i8 %i"]
     closing = ["%again = icmp eq i8 %i, 0", "br i1 %again, label %body, label %exit" if is_loop else "br label %exit"]
     heading = "i8 @f(ptr noundef %p, ptr noundef %q, i8 noundef %x)"
-    return _function(heading, *opening, *lines, *closing, "exit:", f"ret i8 {value}", rest=_SCOPES)
+    return _function(heading, *opening, *lines, *closing, "exit:", f"ret i8 {value}", rest=loop_pairs.SCOPES)
 
 
 @_generator
@@ -244,6 +236,22 @@ def virtual_table(pick):
 
     lines = [f"store ptr {entry()}, ptr %p", f"%r = load i8, ptr {pick(entry(), '%p')}", "ret i8 %r"]
     return _function("i8 @f(ptr noundef %p)", *lines, rest='@table = constant [4 x i8] c"abcd"')
+
+
+@_generator
+def address_space(pick):
+    far, layout = "ptr addrspace(1)", pick("", "", "", 'target datalayout = "p1:32:32"')
+    pointers = [f"{far} {each}" for each in ("%p", "%p", "%cast", "%next", "%made", "@g", "null")]
+    lines = ["%local = alloca i16", f"%cast = addrspacecast ptr {pick('%q', '%local')} to {far}"]
+    lines.append(f"%next = getelementptr {pick('', 'inbounds', 'nuw')} i8, {pick(*pointers[:3])}, i64 {pick(0, 1, -1)}")
+    lines += [f"%bits = ptrtoint {pick(*pointers[:4])} to i64", f"%made = inttoptr i64 %bits to {far}"]
+    places = [*pointers[:-1], "ptr %q", "ptr %local"]
+    lines += [f"store i8 {pick(1, 2)}, {pick(*places)}" for _ in range(2)]
+    lines.append(pick("", "", f"store {pick(*pointers)}, ptr %q, align 1"))
+    lines += [f"%v = load i8, {pick(*places)}", f"%c = icmp eq {pick(*pointers)}, {pick('null', '%p')}"]
+    lines.append(f"%r = select i1 %c, i8 {pick('%v', 1)}, i8 {pick('%v', 2)}")
+    heading = f"i8 @f({far} noundef {pick('', '', 'noalias', 'nonnull', 'dereferenceable(1)')} %p, ptr noundef %q)"
+    return f"{layout}\n" + _function(heading, *lines, "ret i8 %r", rest="@g = addrspace(1) global i16 0")
 
 
 def construct_pair(random: Random) -> Pair:

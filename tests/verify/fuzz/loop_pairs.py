@@ -3,14 +3,15 @@
 The source is always the plain form. A target's decisions are mostly right, but for those that are drawn again.
 """
 
-_SCOPES = """
+SCOPES = """
 !0 = distinct !{!0}
 !1 = distinct !{!1, !0}
 !2 = distinct !{!2, !0}
 !3 = !{!1}
 !4 = !{!2}
-!5 = !{!"root"}
-!6 = !{!"byte", !5, i64 0}
+!5 = !{!1, !2}
+!8 = !{!"root"}
+!6 = !{!"byte", !8, i64 0}
 !7 = !{!6, !6, i64 0}
 """
 _OPERATORS = ("add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax")
@@ -21,7 +22,7 @@ def _applied(operator, type, a, b):
     return f"call {type} @llvm.{operator}({type} {a}, {type} {b})" if is_call else f"{operator} {type} {a}, {b}"
 
 
-def _define(heading, lines, rest=""):
+def define(heading, lines, rest=""):
     return f"define {heading} {{\nentry:\n" + "\n".join(lines) + f"\n}}\n{rest}"
 
 
@@ -33,7 +34,7 @@ def regrouped_fold(pick):
         a, b = (pool.pop(pick(*range(len(pool)))) for _ in range(2))
         lines.append(f"%t{step} = {_applied(pick(*[operator] * 20, *_OPERATORS), 'i3', a, b)}")
         pool.append(f"%t{step}")
-    return _define("i3 @f(i3 noundef %x, i3 noundef %y, i3 noundef %z)", [*lines, "ret i3 %t2"])
+    return define("i3 @f(i3 noundef %x, i3 noundef %y, i3 noundef %z)", [*lines, "ret i3 %t2"])
 
 
 def counted_loop(pick):
@@ -45,7 +46,7 @@ def counted_loop(pick):
     lines += ["br i1 %enters, label %body, label %exit", "body:", "%i = phi i3 [%from, %entry], [%next, %body]"]
     lines += [f"%next = add {pick.mostly('', 'nuw', 'nsw')} i3 %i, {step}", f"%more = icmp {test} i3 %next, %to"]
     lines += ["br i1 %more, label %body, label %exit", "exit:", "%r = phi i3 [0, %entry], [%i, %body]", "ret i3 %r"]
-    return _define("i3 @f(i3 noundef %from, i3 noundef %to)", lines)
+    return define("i3 @f(i3 noundef %from, i3 noundef %to)", lines)
 
 
 def twin_variables(pick):
@@ -57,7 +58,7 @@ def twin_variables(pick):
     lines += [f"%{name}.next = {operator} i3 %{name}, {operand}" for name in "ab"]
     lines += ["%divisor = add i3 %b, 1", "%quotient = udiv i3 1, %divisor" * pick.is_target, "%next = add i3 %i, 1"]
     lines += ["%more = icmp ult i3 %next, %n", "br i1 %more, label %body, label %exit", "exit:", "ret i3 %a.next"]
-    return _define("i3 @f(i3 noundef %n, i3 %x)", lines)
+    return define("i3 @f(i3 noundef %n, i3 %x)", lines)
 
 
 def _scalar_loop(origin, start, total, body):
@@ -98,7 +99,7 @@ def vectorised_reduction(pick):
     if not pick.is_target:
         loop = _scalar_loop("%check", 0, [f"%s = phi i3 [{identity}, %check], [%t, %scalar]"], body)
         ending = ["exit:", "%r = phi i3 [0, %entry], [%t, %scalar]", "ret i3 %r"]
-        return _define(heading, [*_OPENING, "br label %scalar", *loop, *ending])
+        return define(heading, [*_OPENING, "br label %scalar", *loop, *ending])
     lines = [*_OPENING, *_ROUNDING, "br i1 %few, label %resume, label %vector", "vector:"]
     lines += ["%j = phi i64 [0, %check], [%further, %vector]"]
     lines += [f"%s{at} = phi i3 [{pick.mostly(identity, 2, 'poison')}, %check], [%t{at}, %vector]" for at in range(2)]
@@ -110,7 +111,7 @@ def vectorised_reduction(pick):
     lines += ["br i1 %all, label %exit, label %resume", "resume:", "%from = phi i64 [0, %check], [%even, %middle]"]
     lines += [f"%carried = phi i3 [{identity}, %check], [{pick.mostly('%both', '%t0')}, %middle]", "br label %scalar"]
     lines += _scalar_loop("%resume", "%from", ["%s = phi i3 [%carried, %resume], [%t, %scalar]"], body)
-    return _define(heading, [*lines, "exit:", "%r = phi i3 [0, %entry], [%both, %middle], [%t, %scalar]", "ret i3 %r"])
+    return define(heading, [*lines, "exit:", "%r = phi i3 [0, %entry], [%both, %middle], [%t, %scalar]", "ret i3 %r"])
 
 
 def _element(type, name, index, load_marks="", store_marks=""):
@@ -137,7 +138,7 @@ def vectorised_behind_a_check(pick):
     heading, body = "void @f(i3 noundef %count, ptr noundef %p, ptr noundef %q)", _element("i8", "", "%i")
     compares_ranges, ending = pick(True, False), ["exit:", "ret void"]
     if not pick.is_target:
-        return _define(heading, [*_OPENING, "br label %scalar", *_scalar_loop("%check", 0, [], body), *ending], _SCOPES)
+        return define(heading, [*_OPENING, "br label %scalar", *_scalar_loop("%check", 0, [], body), *ending], SCOPES)
     marks = ["", ""]
     if pick.mostly(compares_ranges, True, False):
         marks = [pick.mostly(", !alias.scope !3", ", !alias.scope !4"), ", !alias.scope !4"]
@@ -146,7 +147,7 @@ def vectorised_behind_a_check(pick):
     lines += ["br i1 %skip, label %resume, label %vector", "vector:", "%j = phi i64 [0, %check], [%further, %vector]"]
     lines += [*_element("<2 x i8>", ".v", "%j", *marks), *_vector_latch(pick), "br i1 %all, label %exit, label %resume"]
     lines += ["resume:", "%start = phi i64 [0, %check], [%even, %middle]", "br label %scalar"]
-    return _define(heading, [*lines, *_scalar_loop("%resume", "%start", [], body), *ending], _SCOPES)
+    return define(heading, [*lines, *_scalar_loop("%resume", "%start", [], body), *ending], SCOPES)
 
 
 def conditional_stores(pick):
@@ -159,7 +160,7 @@ def conditional_stores(pick):
         ]
         lines += [f"on{at}:", f"%p{at} = getelementptr i8, ptr %p, i64 {pick(0, 1, 2)}"]
         lines += [f"store i8 {pick(1, 2)}, ptr %p{at}", f"br label %past{at}", f"past{at}:"]
-    return _define("i8 @f(ptr noundef %p, i3 noundef %x, i3 noundef %y)", [*lines, "%r = load i8, ptr %p", "ret i8 %r"])
+    return define("i8 @f(ptr noundef %p, i3 noundef %x, i3 noundef %y)", [*lines, "%r = load i8, ptr %p", "ret i8 %r"])
 
 
 def indexed_access(pick):
@@ -169,7 +170,7 @@ def indexed_access(pick):
     lines += ["br i1 %goes, label %then, label %exit", "then:", f"%k = add i64 %i, {pick(-1, -1, -2, 1)}"]
     lines += [f"%near = getelementptr {pick('', 'inbounds', 'inbounds nuw')} i8, ptr %p, i64 %k"]
     lines += ["%w = load i8, ptr %near" * pick.is_target, "br label %exit", "exit:", "ret i8 %v"]
-    return _define("i8 @f(ptr noundef %p, i64 noundef %i)", lines)
+    return define("i8 @f(ptr noundef %p, i64 noundef %i)", lines)
 
 
 GENERATORS = (

@@ -8,6 +8,7 @@ from burnish.semantics.concrete import INTEGERS, Word
 from burnish.verify.kernel.facts import Facts
 from burnish.verify.kernel.queries import Queries
 from burnish.verify.kernel.terms.comparisons import Terms
+from burnish.verify.search.views import TIERS
 from tests.verify.kernel.test_terms import BINARY, TESTS, evaluate, holds
 
 NARROW, WIDE = 3, 5
@@ -113,7 +114,7 @@ def count_proofs(seed):
     pool = Pool(seed)
     for _ in range(12):
         pool.grow()
-    facts, possible, proofs = Facts(Queries(pool.terms, None, None)), set(range(len(pool.inputs))), 0
+    facts, possible, proofs = Facts(Queries(pool.terms, None, None), TIERS), set(range(len(pool.inputs))), 0
     guards = [pool.condition() for _ in range(3)]
     for guard in guards:
         fact = pool.claim()

@@ -12,11 +12,12 @@ from burnish.semantics.value_attributes import element_address
 from burnish.smt.solver import Answer
 from burnish.verify.kernel.memory import Memories, Place
 from burnish.verify.kernel.objects import Objects
-from burnish.verify.kernel.queries import Queries, View
+from burnish.verify.kernel.queries import Queries
 from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.intervals import Interval, interval_of
 from burnish.verify.kernel.terms.nodes import meaning
 from burnish.verify.kernel.undef import Undef
+from burnish.verify.search.views import View
 from burnish.verify.verdict import Assumptions
 from tests.support.compile import ir_to_module
 
@@ -161,7 +162,7 @@ def test_what_a_query_adds_for_the_solver_rules_nothing_out():
         facts = [terms.equals(each, value.value) for each, value in inputs.items()]
         facts += [test if holds(test, inputs) else ~test for test in tests]
         view.open_all((atom for fact in facts for atom in fact.atoms()), 5)
-        assert queries.check(facts, view, None) is Answer.SAT
+        assert queries.check(facts, view.depths, None) is Answer.SAT
 
 
 def test_equal_sums_and_equal_paths_are_one_object():

@@ -23,6 +23,13 @@ class _Lanes(Expansion):
     def expand(self) -> None:
         access, type, count = self._access, self._types[0], len(self._types)
         vectors = [self.arguments[place] for place in access.data]
+        if self._is_whole():
+            # Lane by lane, it would read undef many times.
+            whole = self._plain(
+                self.arguments[access.pointer], vectors[0] if vectors else zero(self.original.type), self
+            )
+            self.finish(self.original if access.writes else whole)
+            return
         data = [self._lane(each, at) for each in vectors for at in range(count // len(vectors))]
         base, results = self.arguments[access.pointer], []
         for lane, datum in enumerate(data or [zero(type)] * count):
@@ -39,6 +46,15 @@ class _Lanes(Expansion):
                     pointer = self._lane(base, lane)
             results.append(self._accessed(pointer, datum, mask, is_on))
         self.finish(self.original if access.writes else self._assembled(self.original.type, results))
+
+    def _is_whole(self) -> bool:
+        """Whether it is a plain access to a vector."""
+        access = self._access
+        if access.mask is None or access.addressing is not Addressing.CONTIGUOUS:
+            return False
+        mask = self.arguments[access.mask]
+        lanes = members_of(mask) if isinstance(mask, Constant) else None
+        return lanes is not None and all(each is TRUE for each in lanes) and self._types[0] is not TRUE.type
 
     def _lane(self, vector: Value, place: int) -> Value:
         if isinstance(vector, Constant) and (members := members_of(vector)):

@@ -69,8 +69,10 @@ class InputFormula(Formula):
                 return self._bound(node, operands[0])
             case "writable":
                 return self.writable(operands[0])
-            case "unwinds":
-                return alg.const(0, 1)
+            case "unwinds" | "unsupported" | "distance":
+                return alg.const(0, node.bits)
+            case "cast":
+                return operands[-1]
             case "allocated":
                 return self._is_allocated(node, *operands)
             case "owner" | "owner in memory":

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.memory import Base, Memory, Merge, Place, Write
+from burnish.verify.kernel.memory import FIRST_HEAP, Base, Memory, Merge, Place, Write
 from burnish.verify.kernel.memory_refinement import MOST_BYTES, is_weaker
 from burnish.verify.kernel.run import Access, Goal, Run
 from burnish.verify.kernel.terms.nodes import Node
@@ -55,6 +55,32 @@ def access_goals(run: Run, guard: Cond, place: Place, writes: bool, region: Node
     else:
         offset = terms.unknown("any offset", place.size.bits)
         yield guard & terms.ult(offset, place.size), is_covered(offset)
+
+
+def extent_goals(run: Run, guard: Cond, place: Place, region: Node) -> Iterator[Goal]:
+    """That the source shows bytes at or before the place to be there, and bytes at or after it.
+
+    To be in bounds is not enough: the caller's object may have yet to grow, or its pointer may have `inrange`.
+    """
+    terms, named = run.context.terms, run.context.objects.named
+    guard &= terms.where(place.object, lambda each: terms.truth(each not in named and each.least < FIRST_HEAP))
+
+    def shown_by(claims: Iterable[tuple[Cond, Place, Node]]) -> tuple[Cond, Cond]:
+        start = end = terms.false
+        for where, other, then in (each for each in claims if each[0].meets(guard)):
+            where &= terms.eq(other.object, place.object) & (terms.eq(then, region) | terms.equals(then, 0))
+            gap = terms.sub(place.address, other.address)
+            start |= where & ~terms.negative(gap)
+            end |= where & ~terms.negative(terms.sub(other.size, terms.add(gap, place.size)))
+        return start, end
+
+    if guard.never or (guard, place, region) in run.dereferenced:
+        return
+    accesses = (each for group in run.accesses.values() for each in group)
+    claims = run.dereferenced + [(a.guard & terms.nonzero(a.place.size), a.place, a.region) for a in accesses]
+    near = (each for each in claims if terms.sub(place.address, each[1].address).is_constant)
+    if not run.proves(((guard, each) for each in shown_by(near)), Effort.SEARCH):
+        yield from ((guard, each) for each in shown_by(claims))
 
 
 def effective_type_goals(run: Run, guard: Cond, memory: Memory, place: Place, region: Node | None) -> Iterator[Goal]:

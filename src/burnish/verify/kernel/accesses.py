@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 
 from burnish.errors import Unsupported
 from burnish.ir.alias_scopes import has_scopes
 from burnish.ir.model import Argument, Instruction
-from burnish.ir.types import Type
+from burnish.ir.types import I8, IntType, Type
 from burnish.ir.values import Poison, Value
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import misaligned, result_value_attributes
@@ -24,6 +26,11 @@ class MemoryExecutor(ValueExecutor):
     undef_writes = 0
     #: Those through a `dead_on_return` parameter, each with its guard.
     _dead_writes: tuple[tuple[Cond, Place], ...] = ()
+
+    #: The tied leaves that each store has put in memory, with its guard.
+    _stored: tuple[tuple[Cond, int], ...] = ()
+    #: Whether a copy may have put any of them there.
+    has_copied = False
 
     def locate(self, pointer: Value, place: Place, writes: bool) -> Place:
         """The terms by which the place of an access is to be known."""
@@ -84,7 +91,8 @@ class MemoryExecutor(ValueExecutor):
             places.append((lane, self.locate(pointer, place, writes)))
             self.require_valid(places[-1][1], writes)
             self.note_scopes(places[-1][1].untagged, writes)
-        self.require(~misaligned(terms, places[0][1].address if places else address, access.align), "misaligned access")
+        first = terms.pointer(*places[0][1][:2]) if places else terms.pointer(object, address)
+        self.require(~misaligned(terms, self.objects.number(first, pointer.type), access.align), "misaligned access")
         if sum(place.size.data for _, place in places) != layout.store_size(type):
             whole = Place(object, address, self.objects.size(layout.store_size(type)))
             self.require_valid(whole, writes)
@@ -96,7 +104,7 @@ class MemoryExecutor(ValueExecutor):
 
     def require_valid(self, place: Place, writes: bool) -> None:
         """In IR, a read of a stack object outside its lifetime gives poison."""
-        self.require_dereferenceable(self.terms.pointer(place.object, place.address), place.size)
+        self.require_dereferenceable(self.terms.pointer(place.object, place.address), place.size, writes=writes)
         is_empty = self.terms.equals(place.size, 0)
         if writes:
             self.require(is_empty | self.objects.is_writable(place.object), "a constant may be written")
@@ -121,16 +129,34 @@ class MemoryExecutor(ValueExecutor):
         return self.terms.given(value, guard & ~self.terms.any(*excluded))
 
     def load(self, instruction: Instruction) -> Cells:
-        pointer, cells = instruction.operands[0], []
-        for lane, place in self._places(instruction, pointer, instruction.type):
-            value, poison = self.value_of(self.read(pointer, place), lane)
-            cells.append(Lane(value, poison | ~self.is_alive(place.object)))
-        return self.constrained(result_value_attributes(instruction), instruction.type, tuple(cells))
+        pointer, cells = instruction.operands[0], tuple[Cell, ...]()
+        places = self._places(instruction, pointer, instruction.type)
+        for at, (lane, place) in enumerate(places):
+            value, poison = self.undef.in_lane(self.value_of(self.read(pointer, place), lane), at)
+            cells += (Lane(value, poison | ~self.is_alive(place.object)),)
+        if len(cells) > 1:
+            cells = self.loaded(pointer, [place.untagged for _, place in places], cells)
+        return self.constrained(result_value_attributes(instruction), instruction.type, cells)
+
+    def loaded(self, pointer: Value, places: Sequence[Place], cells: Cells) -> Cells:
+        """The lanes of one load, which are one reading of memory."""
+        self.undef.ties.relate(self.undef.from_memory(self.undef.leaves_in(cells)))
+        return cells
 
     def store(self, instruction: Instruction) -> None:
         value, pointer = instruction.operands
-        for (_, place), cell in zip(self._places(instruction, pointer, value.type), self.use(value), strict=True):
-            chunk = self.context.codec.encode(cell)
+        places, guard = self._places(instruction, pointer, value.type), self.state.guard
+        # Memory is as another operand.
+        taken = reduce(or_, (leaves for where, leaves in self._stored if where.meets(guard)), 0)
+        taken |= self.undef.ties.tied if self.has_copied else 0
+        [cells] = self.apart([self.use(value)], taken)
+        if self.undef.ties.tied:
+            self._stored += ((guard, self.kin(cells) | self.undef.from_memory(self.undef.leaves_in(cells))),)
+        for (lane, place), cell in zip(places, cells, strict=True):
+            chunk = self.context.codec.encode(cell, lane)
+            if self.is_source and self.kin([cell]):
+                size = self.objects.size(self.objects.layout.store_size(value.type))
+                self.run.stored_with[place.untagged, chunk.data] = places[0][1]._replace(size=size)
             self._write_data(pointer, place, self.note_access(pointer, place, True, chunk) or chunk)
 
     def transfer(self, call: Instruction, name: str, arguments: Sequence[Cells]) -> None:
@@ -143,7 +169,7 @@ class MemoryExecutor(ValueExecutor):
             value, poison = arguments[1][0]
             is_undef = self.undef.is_constant(value)
             byte = Lane(self.undef.constant(8) if is_undef else terms.extract(value, 0, 8), poison)
-            self._write_data(call.arguments[0], destination, Fill(self.context.codec.encode(byte)))
+            self._write_data(call.arguments[0], destination, Fill(self.context.codec.encode(byte, I8)))
             return
         origin = self.range(call, 1, arguments[1][0], size, writes=False)
         if name != "memmove":
@@ -155,9 +181,9 @@ class MemoryExecutor(ValueExecutor):
             may_share = self.may_share(origin.object, destination.object) & self.objects.is_writable(origin.object)
             harmless = apart | (terms.equals(gap, 0) & terms.truth(allows_same)) | ~may_share
             self.require(harmless, "the two ranges of a memcpy may overlap")
-        self._write_data(
-            call.arguments[0], destination, self.memories.copy_of(self.memory_of(call.arguments[1]), origin)
-        )
+        copy = self.memories.copy_of(self.memory_of(call.arguments[1]), origin)
+        self.has_copied |= self.memories.varies(copy)
+        self._write_data(call.arguments[0], destination, copy)
         self._skip_padding(call, destination, origin)
 
     def _skip_padding(self, call: Instruction, destination: Place, origin: Place) -> None:
@@ -175,7 +201,7 @@ class MemoryExecutor(ValueExecutor):
                 content: Content = self.memories.uninitialised
                 if is_shared:
                     choice = self.choose(f"padding before {following} of {fields} {key}", 8 * width, self.state.last)
-                    content = self.context.codec.encode(Lane(choice, self.terms.false))
+                    content = self.context.codec.encode(Lane(choice, self.terms.false), IntType(choice.bits))
                 self._write_data(call.arguments[0], Place(destination.object, start, self.objects.size(width)), content)
 
     def byte_count(self, cell: Cell) -> Node:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Function, Instruction
@@ -18,10 +18,12 @@ from burnish.smt.solver import Term
 
 if TYPE_CHECKING:
     from burnish.smt.bdd import Cond
+    from burnish.verify.kernel.facts import Effort, Question
     from burnish.verify.kernel.frames import Local
     from burnish.verify.kernel.induction import Cut
     from burnish.verify.kernel.memory import Chunk, Memory, Place
     from burnish.verify.kernel.quantified import Formula
+    from burnish.verify.kernel.queries import Seen
     from burnish.verify.kernel.run import Access, Obligation, Run, State
     from burnish.verify.kernel.terms.nodes import Node
 
@@ -106,6 +108,16 @@ class Ranking(NamedTuple):
     order: str
 
 
+class Views(Protocol):
+    """Chooses what the solver is shown of the term graph. Whatever it is shown, "unsatisfiable" holds."""
+
+    def try_to_refute(self, question: Question, focus: Node, effort: Effort) -> None:
+        """By `question.ask`."""
+
+    def of_claims(self, question: Question, claims: Sequence[Cond]) -> Seen:
+        """One view, in which to sift many claims."""
+
+
 class Certificate:
     #: Whether the source's nondeterminism is left to an exists-forall query, instead of copying the target's choices.
     quantifies = False
@@ -115,6 +127,8 @@ class Certificate:
     chooses_around_calls = False
     #: Whether the source's library calls that are expanded do what LLVM folds them to, where the standard allows more.
     folds_as_llvm = False
+    #: Only that of the certificate which lays the pair out is used.
+    views: Views
 
     def inlines(self, callee: Function) -> bool:
         """Callees that have changed are inlined in any case."""

@@ -178,13 +178,20 @@ class Checker:
 
     def execute(self, certificate: Certificate) -> LockstepExecutor:
         """Run both sides. What is left to prove is in the run's obligations."""
-        run = Run(self.context, certificate, has_calls=self.has_calls, pops_frames=self._pops_frames)
+        is_ir = not self._assumptions.from_c
+        run = Run(
+            self.context, certificate, has_calls=self.has_calls, pops_frames=self._pops_frames, is_proof_of_ir=is_ir
+        )
         certificate.begin(run)
         source = SourceExecutor(run)
         source.execute_function()
+        if is_ir and self.context.undef.ties.tie(run.observed):
+            return self.execute(certificate)
         target = LockstepExecutor(source)
         target.execute_function()
         run.well_defined.couple_samples()
+        if not is_ir and self.context.objects.has_spaces:
+            raise Unsupported("an address space in C")
         if self.obstacle:
             target.at = None
             target.owe_that(run.context.terms.true, run.context.terms.false, self.obstacle)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from burnish.errors import Unsupported
 from burnish.ir.module import Module
-from burnish.ir.types import PTR, ArrayType, FloatType, IntType, StructType, Type, VectorType, member_types
+from burnish.ir.types import ArrayType, FloatType, IntType, StructType, Type, VectorType, is_pointer, member_types
 from burnish.ir.values import Constant
 from burnish.semantics.table import Lane, lane_types
 from burnish.verify.kernel.memory import NOTHING, NUMBER, OBJECT_BITS, Chunk, Place
@@ -23,7 +23,7 @@ def scalar_types(type: Type) -> list[Type]:
     """The type of each lane of a value, which must be one that is modelled."""
     types = list(lane_types(type))
     for lane in types:
-        if not isinstance(lane, IntType | FloatType) and lane is not PTR:
+        if not isinstance(lane, IntType | FloatType) and not is_pointer(lane):
             raise Unsupported(f"the type {lane}")
     if len(types) > _MOST_LANES:
         raise Unsupported(f"a value as large as {type}")
@@ -55,11 +55,11 @@ class Codec:
         is_symmetric = data.bits == 8 or self._undef.is_constant(data)
         return self._terms.reverse(data, 8) if self._layout.big_endian and not is_symmetric else data
 
-    def encode(self, cell: Cell) -> Chunk:
+    def encode(self, cell: Cell, type: Type) -> Chunk:
         terms, (data, poison) = self._terms, cell
         object = terms.const(NUMBER, OBJECT_BITS)
         if data.kind == "pointer":
-            object, data = data.operands
+            object, data = data.operands[0], self._objects.number(data, type)
         elif spare := -data.bits % 8:
             object = self._odd_width(data.bits)
             data = terms.concat(terms.unknown("spare bits", spare, data), data)
@@ -67,8 +67,10 @@ class Codec:
 
     def decode(self, chunk: Chunk, type: Type, time: Node) -> Cell:
         terms, data, bits = self._terms, self._in_byte_order(chunk.data), self._layout.bits(type)
-        if type is PTR:
-            return Lane(terms.pointer(self._provenance(chunk.object, data, time), data), chunk.poison)
+        if is_pointer(type):
+            return Lane(
+                self._objects.pointer(self._provenance(chunk.object, data, time, type), data, type), chunk.poison
+            )
         if bits == data.bits:
             return Lane(data, chunk.poison)
         is_written_so = terms.eq(chunk.object, self._odd_width(bits)) | self._undef.covers_all(data)
@@ -77,18 +79,20 @@ class Codec:
     def _odd_width(self, bits: int) -> Node:
         return self._terms.const(_FIRST_ODD_WIDTH + bits % _FIRST_ODD_WIDTH, OBJECT_BITS)
 
-    def _provenance(self, object: Node, address: Node, time: Node) -> Node:
+    def _provenance(self, object: Node, address: Node, time: Node, type: Type) -> Node:
         """Bytes that were written as a number are read as `inttoptr` would make them."""
         terms = self._terms
         if object.least != NUMBER:
             return object
         if object.kind == "cases":
             arms = terms.arms(object)
-            return terms.cases((test, self._provenance(arm, terms.given(address, test), time)) for test, arm in arms)
+            return terms.cases(
+                (test, self._provenance(arm, terms.given(address, test), time, type)) for test, arm in arms
+            )
         if object.is_constant:
-            return self._objects.owner(address, time)
-        result = terms.bounded("provenance", OBJECT_BITS, NOTHING, object.ones, object, address)
-        owner = terms.bounded("owner in memory", OBJECT_BITS, NOTHING, object.ones, object, address)
+            return self._objects.owner(address, time, type)
+        result = terms.bounded(("provenance", str(type)), OBJECT_BITS, NOTHING, object.ones, object, address)
+        owner = terms.bounded(("owner in memory", str(type)), OBJECT_BITS, NOTHING, object.ones, object, address)
         terms.definitions.setdefault(result, lambda: terms.ite(terms.equals(object, NUMBER), owner, object))
         return result
 
@@ -129,8 +133,8 @@ class Codec:
         terms = self._terms
         padding = Chunk(self._undef.constant(8), terms.const(NOTHING, OBJECT_BITS), terms.false)
         found = [padding] * self._layout.size(constant.type)
-        for (_, offset), cell in zip(self.scalars(constant.type), self.evaluate(module, constant), strict=True):
-            chunk = self.encode(cell)
+        for (lane, offset), cell in zip(self.scalars(constant.type), self.evaluate(module, constant), strict=True):
+            chunk = self.encode(cell, lane)
             for at in range(chunk.data.bits // 8) if not self._undef.is_constant(chunk.data) else ():
                 found[offset + at] = chunk._replace(data=terms.extract(chunk.data, 8 * at, 8))
         return found

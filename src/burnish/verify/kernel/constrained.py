@@ -29,7 +29,7 @@ def execute_constrained(
     if constrained.declared:
         executor.require(tests[constrained.declared], "the rounding mode may not be the one that is declared")
     _raise_exceptions(executor, call, constrained, arguments)
-    operands = list(zip(*map(executor.independent, zip(*operands, strict=True)), strict=True))
+    operands = list(zip(*map(executor.independent, zip(*executor.apart(operands), strict=True)), strict=True))
     terms.rounding_mode = None
     if not constrained.is_dynamic:
         return result_in(terms, constrained, constrained.declared or Rounding.NEAREST, operands)

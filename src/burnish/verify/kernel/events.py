@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG
 from burnish.ir.clone import may_return_twice
 from burnish.ir.fingerprint import expanded
 from burnish.ir.model import Instruction
-from burnish.ir.types import METADATA, VOID, FloatType
+from burnish.ir.types import METADATA, PTR, VOID, FloatType
 from burnish.ir.values import InlineAsm, Symbol, Value
 from burnish.semantics.effects import Effects, argument_attributes, call_attributes, effects_of
 from burnish.semantics.floating import REWRITE_FLAGS
@@ -104,6 +105,11 @@ def callee_name(call: Instruction) -> str | None:
     return "memcmp" if row and row.name == "bcmp" else call.callee
 
 
+def _may_repeat(cfg: CFG, callee: str | None) -> bool:
+    calls = [item for item in cfg.function.having(("call", "invoke")) if item.callee == callee]
+    return len(calls) > 1 or any(call.block in cfg.loop_of for call in calls)
+
+
 class EventExecutor(MemoryExecutor):
     @abstractmethod
     def happen(self, event: Event) -> Cells:
@@ -179,13 +185,16 @@ class EventExecutor(MemoryExecutor):
         operands, reach = [self.use(each) for each in item.operands], Reach(may_not_return=False, may_unwind=False)
         align = item.align
         if item.opcode in ("load", "store") and "atomic" not in item.flags:
-            object, address = self.defined(self.get(item.operands[-1])[0], "an address").operands
+            pointer = self.defined(self.get(item.operands[-1])[0], "an address")
+            object, address = pointer.operands[0], self.objects.number(pointer, item.operands[-1].type)
             self.require(~misaligned(self.terms, address, item.align), "an access may be misaligned")
             reach, align = Reach((object,), (object,) * (item.opcode == "store"), True, False, False), 0
         elif self.is_source and item.opcode in ("load", "store", "atomicrmw", "cmpxchg"):
             self.defined(self.get(item.operands[item.opcode == "store"])[0], "")
         types = tuple(value.type for value in (item, *item.operands))
-        kind = item.opcode, item.flags, item.predicate, item.detail, align, types, self.side.tags.of(item)
+        # `!nontemporal` is a hint, but has no defined meaning on an atomic access.
+        flags = item.flags | (item.metadata.keys() & {"nontemporal"} if "atomic" in item.flags else set())
+        kind = item.opcode, frozenset(flags), item.predicate, item.detail, align, types, self.side.tags.of(item)
         cells = self.event(kind, item, operands, reach)
         return self.constrained(result_value_attributes(item), item.type, cells) if cells else cells
 
@@ -214,6 +223,8 @@ class EventExecutor(MemoryExecutor):
         )
 
     def _callee_pointer(self, call: Instruction) -> Cells:
+        if call.operands[0].type is not PTR:
+            raise Unsupported(f"a call through a {call.operands[0].type}")
         pointer = self.defined(self.get(call.operands[0])[0], "a function pointer")
         module, terms = self.side.function.module, self.terms
         if "callees" in call.metadata:
@@ -287,15 +298,33 @@ class EventExecutor(MemoryExecutor):
         if call.type is VOID:
             return ()
         varies = self.may_return_undef(call)
-        cells = self.context.unknown_cells(("result", name), call.type, self.objects.any_object, varies, *inputs)
+        result = ("result", name, outcome) if (outcome := self._outcome(call, name, inputs)) else ("result", name)
+        cells = self.context.unknown_cells(result, call.type, self.objects.any_object, varies, *inputs)
         for part in (part for cell in cells for part in parts_of(cell.value)):
             self.undef.note_read(part)
         cells = cells if self.certificate.quantifies else tuple(Lane(self.undef.sample(v), p) for v, p in cells)
+        self.undef.ties.relate(self.undef.leaves_in(cells) if len(cells) > 1 else 0)
         if call.callee != callee_name(call):
             [(order, poison)] = cells
             other = terms.bounded("bcmp", order.bits, 1, (1 << order.bits) - 1, order, *inputs)
             cells = (Lane(terms.ite(terms.equals(order, 0), terms.like(order, 0), other), poison),)
         return self.returned_argument(call, arguments[-len(call.arguments) :]) or cells
+
+    def _outcome(self, call: Instruction, name: int, inputs: list[Node]) -> int:
+        """Which of its possible results a callee gives, since it may `freeze`. No two calls of the target share one."""
+        context, key = self.context, (name, *inputs)
+        if not self.run.is_proof_of_ir or intrinsic_name(call) or library_function(call):
+            return 0
+        taken, in_scope = self.run.outcomes[key], self.run.outcomes[name, self.scope]
+        if self.is_source:
+            is_new = _may_repeat(context.target.cfg, call.callee) and (not taken or key in context.repeated_choices)
+            taken += [self.unused_copy(name)] if is_new else []
+            in_scope += taken[-1:] or [0]
+            return in_scope[-1]
+        context.repeated_choices.update([key] if self.unused_copy(key) else [])
+        copy = self.unused_copy(name, [each for each in (*taken, *in_scope) if self.scope <= 0 or each in in_scope])
+        # One iteration stands for many, and each needs a call of the source.
+        return copy if self.scope <= 0 or copy in in_scope else -self.run.visit(call)
 
     def as_input(self, cell: Cell) -> list[Node]:
         """A callee may read undef many times, so such an argument goes by its term too. Poison has no value."""
@@ -330,11 +359,7 @@ class EventExecutor(MemoryExecutor):
         is_known = call.site and (
             intrinsic_name(call) or library_function(call) or "allocsize" in call_attributes(call)
         )
-        return (
-            self.context.undef_inputs
-            and not is_known
-            and not (self.is_source and result_value_attributes(call).noundef)
-        )
+        return self.context.undef_inputs and not is_known
 
     @staticmethod
     def returned_argument(call: Instruction, arguments: Sequence[Cells | Copied]) -> Cells | None:

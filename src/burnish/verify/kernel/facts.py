@@ -1,19 +1,19 @@
 """The facts of one run, and proofs from them that show the solver as little of the term graph as will do.
 
-The facts are that the source has no undefined behaviour, the induction hypotheses, and all that has been proved. Each
-query takes only some of them, and leaves most terms opaque, so an answer of "unsatisfiable" always holds.
+The facts are that the source has no undefined behaviour, the induction hypotheses, and all that has been proved. A
+query takes some of them and leaves terms opaque, as the certificate chooses, so "unsatisfiable" always holds.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 from burnish.smt.bdd import Cond, Demand
 from burnish.smt.solver import Answer
-from burnish.verify.kernel.queries import Queries, View
+from burnish.verify.kernel.certificate import Views
+from burnish.verify.kernel.queries import Queries, Seen
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.intervals import Interval, interval_of
 from burnish.verify.kernel.terms.nodes import Node, signed
@@ -30,31 +30,8 @@ class Effort(IntEnum):
     FULL = 6
 
 
-class _Tier(NamedTuple):
-    #: How many levels of the goal are opened.
-    depth: int
-    #: How often the view grows by the comparisons that touch it. Those that it covers are always taken.
-    hops: int
-    unfolds: bool
-    #: In the solver's polls.
-    work: int | None
-    opens_seams: bool = False
-
-
-_TIERS = (
-    _Tier(3, 0, False, 1500),
-    _Tier(7, 0, False, 3000),
-    _Tier(7, 1, False, 5000),
-    _Tier(12, 1, True, 8000),
-    _Tier(1000, 3, True, None),
-    _Tier(1000, 3, True, None, opens_seams=True),
-)
-_MOST_NEIGHBOURS = 24
-_PATIENCE = 30
 _SIFTING_WORK = 5000
-_REACH = 3
 _SHORT_CLAUSE = 3
-_SHORT_SERIES = 3
 _MOST_PROVISOS = 6
 _MOST_SPLITS = 8
 #: These agree where neither operand is negative.
@@ -64,8 +41,8 @@ _NEAR = 1 << 30
 
 
 class Facts:
-    def __init__(self, queries: Queries) -> None:
-        self.queries, self.terms = queries, queries.terms
+    def __init__(self, queries: Queries, views: Views) -> None:
+        self.queries, self.terms, self._views = queries, queries.terms, views
         #: For each atom, where it is known to be false and where to be true.
         self.known: dict[Node, list[Cond]] = {}
         #: Further such regions, which are more than path conditions. Their union could be huge, so it is not built.
@@ -183,11 +160,9 @@ class Facts:
         goals = {claim: goal for claim, goal in goals.items() if claim not in sure and not goal.never}
         if not goals:
             return sure
-        tier, question, view = _TIERS[Effort.SEARCH - 1], _Question(self, guard), View(self.terms)
-        atoms = list(dict.fromkeys(atom for goal in goals.values() for atom in goal.atoms()))
-        view.open_all(atoms, tier.depth)
-        question.widen(view, tier, max(atoms, key=lambda atom: atom.level))
-        answers = self.queries.sift(question.premises(view, is_glance=True), view, list(goals.values()), _SIFTING_WORK)
+        question = Question(self, guard)
+        seen = self._views.of_claims(question, list(goals.values()))
+        answers = self.queries.sift(question.premises(seen, is_glance=True), seen, list(goals.values()), _SIFTING_WORK)
         for claim, goal in goals.items():
             if answers[goal] is Answer.UNSAT or (
                 answers[goal] is Answer.UNKNOWN and self.proves(guard, goal, Effort.GLANCE)
@@ -213,8 +188,10 @@ class Facts:
         by_parts = truth and atom.kind == "eq" and effort >= Effort.SEARCH
         is_met = self._is_ruled_out(failure) or (by_parts and self._are_congruent(region, *atom.operands))
         is_met = is_met or (truth and atom.kind == "inside" and self._is_inside_by_cases(region, atom, effort))
-        if not is_met and not self._refutes(failure, atom, _TIERS[:effort]):
-            return False
+        if not is_met:
+            self._views.try_to_refute(question := Question(self, failure), atom, effort)
+            if not question.is_refuted:
+                return False
         self._learn(demand, is_plain=False)
         return True
 
@@ -278,28 +255,6 @@ class Facts:
             for truth in (False, True)
         )
 
-    def _refutes(self, failure: Cond, focus: Node, tiers: tuple[_Tier, ...]) -> bool:
-        question = _Question(self, failure)
-        if tiers and all(operand.kind == "cases" for operand in focus.operands):
-            view = View(self.terms, is_skeleton=True)
-            view.open(focus, _TIERS[1].depth)
-            if self.queries.check([failure.projected(view.depths)], view, _TIERS[1].work) is Answer.UNSAT:
-                return True
-        for tier in tiers:
-            view = View(self.terms, tier.unfolds, opens_seams=tier.opens_seams)
-            view.open(focus, tier.depth)
-            if tier.work is None:
-                view.open_all(question.atoms, 3 * _REACH)
-            question.widen(view, tier, focus)
-            premises = list(question.premises(view, is_glance=not tier.unfolds))
-            answer = self.queries.check(premises, view, tier.work)
-            # A small view that is hard is more promising than a large one.
-            if answer is Answer.UNKNOWN and tier.work and tiers[-1].work is None:
-                answer = self.queries.check(premises, view, _PATIENCE * tier.work)
-            if answer is Answer.UNSAT or (answer is Answer.UNKNOWN and tiers[-1].work):
-                return answer is Answer.UNSAT
-        return False
-
 
 def _paired_operands(guard: Cond, a: Node, b: Node) -> list[tuple[Cond, Node, Node]] | None:
     """Of two nodes of one kind: the operands that must be equal for the nodes to be, each with where."""
@@ -319,27 +274,23 @@ def _paired_operands(guard: Cond, a: Node, b: Node) -> list[tuple[Cond, Node, No
     return [(guard, x, y) for x, y in zip(left, right, strict=True)]
 
 
-def _shape_of(atom: Node) -> Hashable:
-    """The same for comparisons that differ only in the constant parts of sums."""
-    return atom.kind, *(tuple(linear_form(each)[0].items()) or each for each in atom.operands)
-
-
-class _Question:
+class Question:
     """Whether `failure` can hold: which facts bear on that, in as simple a form as it allows."""
 
     def __init__(self, facts: Facts, failure: Cond) -> None:
-        self._facts, self._terms, self._failure = facts, facts.terms, failure
+        self.facts, self._terms, self.failure = facts, facts.terms, failure
         self._regions: dict[tuple[Node, bool], Cond] = {}
         self._lemmas: list[Cond] = []
+        self.is_refuted = False
 
     @cached_property
     def atoms(self) -> list[Node]:
-        return self._failure.atoms()
+        return self.failure.atoms()
 
     def region(self, atom: Node, truth: bool) -> Cond:
         """Where within the failure the atom is known to have this truth value."""
         if (atom, truth) not in self._regions:
-            facts, failure = self._facts, self._failure
+            facts, failure = self.facts, self.failure
             parts = [
                 part
                 for part in (facts.where(atom, truth), *facts.provisos.get((atom, truth), ()))
@@ -350,85 +301,34 @@ class _Question:
             self._regions[atom, truth] = self._terms.true if is_sure else self._terms.any(*simpler)
         return self._regions[atom, truth]
 
-    def _is_stated(self, atom: Node) -> bool:
-        return not (self.region(atom, False).never and self.region(atom, True).never)
+    def relate_neighbours(self, atoms: Iterable[Node], seen: Seen) -> list[Cond]:
+        """From now on, state the lemmas that relate these comparisons to their neighbours that are seen."""
+        pairs = (pair for atom in atoms for pair in self._terms.neighbours(atom))
+        self._lemmas = [lemma for other, lemma in pairs if other.level >= 0 and other.atom in seen]
+        return list(self._lemmas)
 
-    def _is_sure(self, atom: Node) -> bool:
-        """Whether it is on the path, or known on all of it."""
-        return atom in self.atoms or self.region(atom, False).always or self.region(atom, True).always
+    def ask(self, seen: Seen, work: int | None, is_glance: bool = True, with_facts: bool = True) -> Answer:
+        premises = self.premises(seen, is_glance) if with_facts else [self.failure.projected(seen)]
+        answer = self.facts.queries.check(premises, seen, work)
+        self.is_refuted |= answer is Answer.UNSAT
+        return answer
 
-    def widen(self, view: View, tier: _Tier, focus: Node) -> None:
-        """Bring in the comparisons, from the path and from the facts, that bear on what is seen."""
-        for hop in range(tier.hops + 1):
-            is_last = hop == tier.hops
-            foreign, bears = ~view.leaves if is_last else 0, view.covers if is_last else view.touches
-            near = [atom for atom in self.atoms if not atom.leaves & foreign and bears(atom, _REACH)]
-            known = (atom for atom in self._facts.known if not atom.leaves & foreign and bears(atom, _REACH))
-            stated = self._outermost(list(filter(self._is_stated, self._thinned(known, view))))
-            near = [atom for atom in self._thinned(near, view) + stated if atom not in view.depths]
-            near.sort(key=lambda atom: (not self._is_sure(atom), abs(atom.level - focus.level)))
-            for atom in near[: _MOST_NEIGHBOURS if tier.work else None]:
-                view.attach(atom, _REACH)
-        # A fact may hold only where some other comparison does.
-        for atom in self._conditions([node for node in view.depths if not node.bits]):
-            if view.covers(atom, _REACH):
-                view.attach(atom, _REACH)
-        self._lemmas = list(self._counting_lemmas(view))
-        for atom in (atom for lemma in self._lemmas for atom in lemma.atoms()):
-            view.attach(atom, _REACH)
-
-    def _counting_lemmas(self, view: View) -> Iterator[Cond]:
-        """The solver takes long to see that `i < n` and `i + 1 != n` give `i + 1 < n`, on which most loops rest."""
-        shapes: dict[Hashable, list[Node]] = defaultdict(list)
-        for atom in (node for node in view.depths if node.kind in ("ult", "slt") and not node.operands[1].is_constant):
-            shapes[_shape_of(atom)].append(atom)
-        for atom in (atom for series in shapes.values() if len(series) > 1 for atom in series):
-            for other, lemma in self._terms.neighbours(atom):
-                if other.level >= 0 and other.atom in view.depths:
-                    yield lemma
-
-    def _conditions(self, atoms: list[Node]) -> list[Node]:
+    def conditions(self, atoms: list[Node]) -> list[Node]:
         regions = dict.fromkeys(self.region(atom, truth) for atom in atoms for truth in (False, True))
         return [atom for region in regions for atom in region.atoms()]
 
-    def _thinned(self, atoms: Iterable[Node], view: View) -> list[Node]:
-        """Unrolling repeats a comparison with other constants. Of a long series, the ends and the seen ones will do."""
-        series: dict[Hashable, list[Node]] = defaultdict(list)
-        for atom in atoms:
-            series[atom if atom.kind == "inside" else _shape_of(atom)].append(atom)
-        return [
-            atom
-            for each in series.values()
-            for atom in each
-            if len(each) <= _SHORT_SERIES
-            or atom in (each[0], each[-1])
-            or any(part.kind == "sum" and part in view.depths for part in atom.operands)
-        ]
-
-    def _outermost(self, atoms: list[Node]) -> list[Node]:
-        """Without the `inside` atoms that surely hold, and lie between two others that surely do."""
-        kept: list[Node] = []
-        spans: dict[int, dict[int, Node]] = defaultdict(dict)
-        for atom in atoms:
-            if atom.kind == "inside" and self.region(atom, True).always:
-                span, offset = self._facts.span_of(atom)
-                spans[id(span)][offset] = atom
-            else:
-                kept.append(atom)
-        return kept + [span[end(span)] for span in spans.values() for end in (min, max)]
-
-    def premises(self, view: View, is_glance: bool) -> Iterator[Cond]:
+    def premises(self, seen: Seen, is_glance: bool) -> Iterator[Cond]:
         """At a glance, what is said of atoms out of view is dropped. Otherwise they are there, but opaque."""
-        failure, atoms = self._failure, [node for node in view.depths if not node.bits]
+        failure, atoms = self.failure, [node for node in seen if not node.bits]
         yield from self._lemmas
         if is_glance:
-            yield failure.projected(view.depths)
+            yield failure.projected(seen)
         else:
-            yield from (failure, ~self._facts.impossible.given(failure))
+            yield from (failure, ~self.facts.impossible.given(failure))
             atoms += self.atoms
-            atoms += self._conditions(atoms)
+            atoms += self.conditions(atoms)
         for atom, truth in product(dict.fromkeys(atoms), (False, True)):
             elsewhere = ~self.region(atom, truth)
             if not elsewhere.always:
                 literal = self._terms.bdd.literal(atom, truth)
-                yield literal | ((failure & elsewhere).projected(view.depths) if is_glance else elsewhere)
+                yield literal | ((failure & elsewhere).projected(seen) if is_glance else elsewhere)

@@ -116,8 +116,8 @@ def lay_out(objects: Objects, source: CFG, target: CFG, certificate: Certificate
     pairs = [*zip(*copies, strict=True), *certificate.pair_objects(*allocas)]
     _require_kept_apart(source.function, target.function, pairs)
     for old, new in pairs:
-        if new.size != old.size or new.align < old.align:
-            raise Unsupported("a stack object whose size changes or whose alignment falls")
+        if new.size != old.size or new.align < old.align or new.origin.type is not old.origin.type:
+            raise Unsupported("a stack object whose size or address space changes, or whose alignment falls")
         number = objects.new_number() if isinstance(old.origin, Argument) else objects.new_number(FIRST_STACK)
         pointer = objects.place(number, old.size, new.align).pointer
         is_private = all(local.is_private and not local.changes_in_loop for local in (old, new))

@@ -14,7 +14,8 @@ from burnish.ir.cfg import CFG
 from burnish.ir.fingerprint import expanded
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
-from burnish.ir.values import Symbol, Value, Zero
+from burnish.ir.types import PTR
+from burnish.ir.values import Symbol, Value, zero
 from burnish.semantics.attributes import Role, checked_metadata, row_of, unimplied
 from burnish.semantics.effects import (
     ANYTHING,
@@ -184,13 +185,13 @@ class _Body:
         if isinstance(origin, Instruction) and origin.site and "noalias" in result_attributes(origin):
             return ("other",)
         is_own = isinstance(origin, Instruction) and origin.opcode == "alloca"
-        is_nothing = isinstance(origin, Zero) and "null_pointer_is_valid" not in self._function.attributes
+        is_nothing = origin is zero(PTR) and "null_pointer_is_valid" not in self._function.attributes
         return () if is_own or is_nothing else ("argmem", "other")
 
     def _returns_fresh(self) -> bool:
         def is_fresh(origin: Value) -> bool:
             is_new = isinstance(origin, Instruction) and origin.site and "noalias" in result_attributes(origin)
-            return isinstance(origin, Zero) or bool(is_new and not Uses(origin, self._users).escapes)
+            return origin is zero(PTR) or bool(is_new and not Uses(origin, self._users).escapes)
 
         results = (item.operands[0] for item in self._instructions if item.opcode == "ret")
         return all(is_fresh(origin) for result in results for origin in underlying_objects(result))

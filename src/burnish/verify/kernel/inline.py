@@ -152,7 +152,7 @@ def _passed(call: Instruction, index: int, parameter: Argument, before: Block, f
         implied = (Attributes({"dereferenceable": str(layout.size(type))}) for type in pointees)
         return _constrained(before.terminator, value, parameter.attributes, attributes, *implied)
     type = function.module.parse_type(attributes["byval"])
-    frame.append(Instruction("alloca", PTR, [], element_type=type, align=int(attributes.get("align", 1))))
+    frame.append(Instruction("alloca", value.type, [], element_type=type, align=int(attributes.get("align", 1))))
     function.entry.insert(0, frame[-1])
     size = const_int(I64, layout.size(type))
     insert_intrinsic(before, len(before.instructions) - 1, "lifetime.start", frame[-1])

@@ -8,7 +8,7 @@ from burnish.errors import Unsupported
 from burnish.ir.attributes import Attributes
 from burnish.ir.fingerprint import symbols_in
 from burnish.ir.model import BINARY, FAST_MATH, Instruction
-from burnish.ir.types import METADATA, VOID, FloatType
+from burnish.ir.types import METADATA, PTR, VOID, FloatType, Type
 from burnish.ir.values import CASTS, Constant, ConstInt
 from burnish.semantics.constrained import Exceptions, constrained_of
 from burnish.semantics.floating import fast_math
@@ -191,8 +191,9 @@ class InstructionExecutor(LibraryExecutor):
         self.require(self.terms.to_condition(self.defined(condition, "an assumption")), "an assumption may fail")
         operands = iter(call.operands[2:])
         for tag, count in call.site.bundles:
-            cells = [cell for _ in range(count) for cell in self.get(next(operands))]
-            if tag in ("nonnull", "align", "dereferenceable", "noundef"):
+            values = [next(operands) for _ in range(count)]
+            cells = [cell for value in values for cell in self.get(value)]
+            if tag in ("dereferenceable", "noundef") or (tag in ("nonnull", "align") and values[0].type is PTR):
                 self._assume_bundle(tag, cells)
             elif tag not in ("ignore", "cold") and not self.is_source:
                 raise Unsupported(f"an assumption of {tag}")
@@ -226,9 +227,9 @@ class InstructionExecutor(LibraryExecutor):
             return Lane(self.choose("is.constant", 1, parts_of(cell.value)[-1]), terms.false)
         return Lane(terms.const(isinstance(call.arguments[0], Constant), 1), terms.false)
 
-    def _require_lasting(self, pointer: Node, or_null: bool) -> None:
+    def _require_lasting(self, pointer: Node, type: Type, or_null: bool) -> None:
         """Of a result that is dereferenceable. The frame is gone by the time that the caller has it."""
-        object, address = pointer.operands
+        object, address = pointer.operands[0], self.objects.number(pointer, type)
         is_excused = self.terms.equals(address, 0) if or_null else self.terms.false
         terms, allocas = self.terms, self.side.function.having(["alloca"])
         is_gone = terms.any(self.is_in_frame(object), *(terms.eq(object, each) for each in self.state.escaped))
@@ -241,7 +242,7 @@ class InstructionExecutor(LibraryExecutor):
             attributes, cells = value_attributes_of(function.result_attributes), self.use(value)
             results.append(self.constrained(attributes, value.type, cells))
             if attributes.dereferenceable or attributes.dereferenceable_or_null:
-                self._require_lasting(results[0][0].value, or_null=not attributes.dereferenceable)
+                self._require_lasting(results[0][0].value, value.type, or_null=not attributes.dereferenceable)
             for argument in (each for each in function.arguments if "returned" in each.attributes):
                 for result, given in zip(cells, self.values[argument], strict=True) if not self.is_source else ():
                     is_equal = ~result.poison & ~given.poison & self.terms.eq(result.value, given.value)

@@ -111,7 +111,7 @@ class LibraryExecutor(UnwindingExecutor):
         cells = [
             self.value_of(self.read(each, place), type) for each, place in zip(call.arguments, places, strict=False)
         ]
-        left, right = self.independent(cells)
+        left, right = self.independent([cell for [cell] in self.apart([(cell,) for cell in cells])])
         words = [
             each.value if self.objects.layout.big_endian else terms.reverse(each.value, 8) for each in (left, right)
         ]
@@ -211,7 +211,7 @@ class LibraryExecutor(UnwindingExecutor):
         if alloca in self.side.frame.elided:
             self.require(~terms.negative(size), "")
             return self._allocate_unseen(alloca, size, self.memories.uninitialised, alloca.align)
-        kind, reach = ("alloca", alloca.align, alloca.flags), Reach((), (), False, False, False)
+        kind, reach = ("alloca", alloca.type, alloca.align, alloca.flags), Reach((), (), False, False, False)
         cells = self.event(kind, alloca, [(Lane(size, terms.false),)], reach, True)
         if cells and self.is_source:
             self.require(terms.nonzero(cells[0].value.operands[1]), "")

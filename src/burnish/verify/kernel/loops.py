@@ -146,6 +146,9 @@ class LoopExecutor(ControlExecutor):
             self.owe_that(guard, terms.branch(alive, before, ~before), "a lifetime may span iterations", True)
 
     def _owe_invariants(self, cut: Cut, guard: Cond, at: Iteration, is_step: bool) -> None:
+        for phi, cells in cut.variables.items() if self.is_source else ():
+            self.undef.ties.relate(self.undef.leaves_in(cells) if len(cells) > 1 else 0)
+            self.undef.ties.link(self.undef.leaves_in(cells), self.undef.leaves_in(at.values[phi]))
         for invariant, goals in cut.goals(guard, at):
             self._owe_kept(cut, invariant, goals, is_step)
         defined = {definition.slot for definition in cut.definitions}

@@ -36,7 +36,7 @@ class Chunk(NamedTuple):
     object: Node
     #: Whether any is poison.
     poison: Cond
-    #: Whether all are known to have that same object and poison.
+    #: Whether all are known to have that same object and poison, and to be compared as one number.
     uniform: bool = True
 
     @property
@@ -451,39 +451,50 @@ class Memories:
             if self._undef.is_constant(data) and not self._undef.is_tested(test, data):
                 return self._undef.constant(bits)
             if offset.is_constant and 8 * offset.data + bits <= data.bits:
-                return terms.extract(data, 8 * offset.data, bits)
+                return self._piece(data, 8 * offset.data, bits)
             return terms.extract(terms.lshr(data, terms.times(terms.resize(offset, data.bits), 8)), 0, bits)
 
         arms = terms.arms(content.data) if self._undef.leaves(content.data) else [(terms.true, content.data)]
         return content._replace(data=terms.cases((test, part(test, data)) for test, data in arms))
 
+    def _piece(self, data: Node, low: int, bits: int) -> Node:
+        """It is not wholly undef if the bits around it follow the same reading."""
+        terms, undef = self._terms, self._undef
+        piece, rest = terms.extract(data, low, bits), ((0, low), (low + bits, data.bits - low - bits))
+        is_shared = undef.is_constant(piece) and any(
+            terms.extract(data, *at).leaves & piece.leaves for at in rest if at[1]
+        )
+        return undef.reread(piece, 0, (data.number, low)) if is_shared else piece
+
     def _filled(self, fill: Fill, size: int) -> Chunk:
         terms, bits = self._terms, 8 * size
         if size == 1 or not self._undef.leaves(fill.byte.data):
             return fill.byte._replace(data=terms.times(terms.zext(fill.byte.data, bits), (1 << bits) // 255))
-        return self._join(self._filled(fill, size // 2), self._filled(fill, size - size // 2), is_written=True)
+        return self._join(self._filled(fill, size // 2), self._filled(fill, size - size // 2), fill)
 
     def _split(self, memory: Memory, place: Place, at: int) -> Chunk:
         terms = self._terms
         low = self.read(memory, place._replace(size=terms.like(place.size, at)))
         high = self.read(memory, Place(place.object, terms.plus(place.address, at), terms.plus(place.size, -at)))
-        return self._join(low, high, is_written=not isinstance(memory, Base))
+        return self._join(low, high, memory)
 
-    def _join(self, low: Chunk, high: Chunk, is_written: bool) -> Chunk:
-        """Two parts that were written separately are separate readings of undef."""
+    def _join(self, low: Chunk, high: Chunk, origin: Memory | Fill) -> Chunk:
+        """Parts that were written may be separate readings of undef. Only the same writes give the same reading."""
         terms, undef, upper = self._terms, self._undef, high.data
-        if is_written and undef.leaves(low.data):
-            is_hidden = undef.may_be_correlated(low.data) or undef.may_be_correlated(upper)
-            upper = (
-                undef.reread(upper, low.data.leaves) if is_hidden or undef.leaves(upper) & low.data.leaves else upper
-            )
+        if not isinstance(origin, Base) and undef.leaves(low.data):
+            is_hidden = undef.from_memory(low.data.leaves | upper.leaves)
+            is_copied = isinstance(origin, Write) and isinstance(origin.content, Copy)
+            kin = undef.ties.kin(upper.leaves) if is_copied else 0
+            if is_hidden or (undef.leaves(upper) | kin) & low.data.leaves:
+                name = origin.byte.data.number if isinstance(origin, Fill) else -origin.number
+                upper = undef.reread(upper, low.data.leaves, name)
         is_undef = undef.is_constant(low.data) and undef.is_constant(high.data)
         data = undef.constant(low.data.bits + upper.bits) if is_undef else terms.concat(upper, low.data)
         is_number = terms.equals(low.object, NUMBER) | terms.equals(high.object, NUMBER)
         mixed = terms.ite(is_number, self.number, self.nothing)
         object = terms.ite(terms.eq(low.object, high.object), low.object, mixed)
         uniform = low.uniform and high.uniform and low.object is high.object and low.poison is high.poison
-        return Chunk(data, object, low.poison | high.poison, uniform)
+        return Chunk(data, object, low.poison | high.poison, uniform and (is_undef or upper is high.data))
 
     def choose(self, arms: list[tuple[Cond, Chunk]]) -> Chunk:
         terms = self._terms

@@ -1,6 +1,7 @@
 """The objects that pointers point into: their numbers, bounds and lifetimes, and address arithmetic within them.
 
 An object that has no fixed size, or that the function does not name, has unknown functions of its number for bounds.
+A pointer's term has its address in space 0. Another space sees each object whole, at an unknown distance from there.
 """
 
 from collections.abc import Hashable, Sequence
@@ -9,13 +10,14 @@ from dataclasses import dataclass
 from burnish.errors import Unsupported
 from burnish.ir.layout import IndexStep
 from burnish.ir.module import Module, Variable
+from burnish.ir.types import PTR, PointerType, Type
 from burnish.semantics.table import Lane
-from burnish.semantics.value_attributes import element_address, step_offset
+from burnish.semantics.value_attributes import element_address, misaligned, step_offset
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel import symbols
 from burnish.verify.kernel.memory import FIRST_HEAP, FIRST_STACK, LAST_OUTSIDE, NOTHING, OBJECT_BITS, Place
 from burnish.verify.kernel.terms.comparisons import Terms
-from burnish.verify.kernel.terms.nodes import Cell, Node
+from burnish.verify.kernel.terms.nodes import Cell, Node, parts_of
 
 #: Globals are numbered below this, so `errno` is none of them unless it has their name.
 _FIRST_UNNAMED = 0x4000
@@ -50,6 +52,8 @@ class Objects:
         self._next = {LAST_OUTSIDE + 1: LAST_OUTSIDE, FIRST_STACK: FIRST_STACK}
         #: For each epoch that a deallocation begins: the epoch before it, and the object that was freed.
         self.freed: dict[Node, tuple[Node, Node]] = {}
+        #: Whether an address space other than 0 has been met.
+        self.has_spaces = False
         #: The leaves of the addresses that have `inrange`.
         self._limited = 0
         nothing = self.outside("at null") if null_is_valid else terms.const(NOTHING, OBJECT_BITS)
@@ -58,6 +62,11 @@ class Objects:
         self.is_errno_used = names_errno or any(name in each.functions for each in modules for name in _ERRNO_LOCATORS)
         self.errno = terms.bounded("errno", OBJECT_BITS, NOTHING + 1 if names_errno else _FIRST_UNNAMED, LAST_OUTSIDE)
 
+    @property
+    def has_one_null(self) -> bool:
+        """Whether each pointer whose address is zero is the null pointer."""
+        return not self.null_is_valid and not self.has_spaces
+
     def size(self, count: int) -> Node:
         return self._terms.const(count, self.bits)
 
@@ -65,12 +74,53 @@ class Objects:
         """Any object that exists on entry."""
         return self._terms.bounded(("object", name), OBJECT_BITS, NOTHING, LAST_OUTSIDE, varies=varies)
 
-    def owner(self, address: Node, time: Node) -> Node:
+    def width(self, type: Type) -> int:
+        """Of a pointer, which must be a plain address."""
+        assert isinstance(type, PointerType)
+        self.has_spaces |= type is not PTR
+        if type is not PTR and (not self.layout.is_integral(type.address_space) or self.layout.bits(type) > self.bits):
+            raise Unsupported(f"{type}, which is not integral, or is wider than ptr")
+        return self.layout.bits(type)
+
+    def _distance(self, object: Node, type: Type) -> Node:
+        def of(number: Node) -> Node:
+            distance = self._terms.unknown(("distance", str(type)), self.bits, number)
+            if number in self.named:
+                self._terms.axioms[distance] = ~misaligned(self._terms, distance, self.named[number].align)
+            return distance
+
+        return self._terms.each(object, of)
+
+    def number(self, value: Node, type: Type) -> Node:
+        """The bits of a lane of this type."""
+        if type is PTR or value.kind != "pointer":
+            return parts_of(value)[-1]
+        object, address = value.operands
+        return self._terms.resize(self._terms.sub(address, self._distance(object, type)), self.width(type))
+
+    def pointer(self, object: Node, number: Node, type: Type) -> Node:
+        """The one with these bits."""
+        if type is not PTR and self.width(type):
+            number = self._terms.add(self._terms.zext(number, self.bits), self._distance(object, type))
+        return self._terms.pointer(object, number)
+
+    def null_of(self, type: Type) -> Node:
+        """Outside space 0, an object may lie there."""
+        zero = self._terms.const(0, self.width(type))
+        return self.null if type is PTR else self.pointer(self.outside(f"at null {type}"), zero, type)
+
+    def cast(self, pointer: Node, old: Type, new: Type) -> Cell:
+        """`addrspacecast` keeps the object. All else is up to the target machine, even whether it gives poison."""
+        terms, name, object = self._terms, (str(old), str(new)), pointer.operands[0]
+        number = terms.unknown(("cast", name), self.width(new), object, self.number(pointer, old))
+        return Lane(self.pointer(object, number, new), terms.flag(("unsupported", name)))
+
+    def owner(self, number: Node, time: Node, type: Type) -> Node:
         """The object of a pointer that is made from a number: whichever lies at that address at that time."""
-        if address is self.null.operands[1]:
-            return self.null.operands[0]
-        operands = (address,) if address.is_constant else (time, address)
-        return self._terms.bounded("owner", OBJECT_BITS, NOTHING, self.any_object, *operands)
+        if not number.most:
+            return self.null_of(type).operands[0]
+        operands = (number,) if number.is_constant else (time, number)
+        return self._terms.bounded(("owner", str(type)), OBJECT_BITS, NOTHING, self.any_object, *operands)
 
     def limited(self, pointer: Node, limit: str) -> Node:
         """`inrange` restricts all that is done with a pointer, so it is known only to be the same on both sides."""
@@ -204,7 +254,9 @@ class Objects:
 
         return self._terms.where(object, of)
 
-    def element(self, flags: frozenset[str], base: Node, steps: Sequence[tuple[IndexStep, Node]]) -> Cell:
+    def element(
+        self, flags: frozenset[str], base: Node, steps: Sequence[tuple[IndexStep, Node]], type: Type = PTR
+    ) -> Cell:
         """`value_attributes.element_address`, with fewer comparisons.
 
         No object wraps round or fills half of memory. So between two addresses inside one, no sum can overflow as a
@@ -212,13 +264,13 @@ class Objects:
         """
         terms, (object, address) = self._terms, base.operands
         if "inbounds" not in flags:
-            lane = element_address(terms, flags, address, steps, lambda _: terms.true)
-            return Lane(terms.pointer(object, lane.value), lane.poison)
+            lane = element_address(terms, flags, self.number(base, type), steps, lambda _: terms.true)
+            return Lane(self.pointer(object, lane.value, type), lane.poison)
         wraps, moves, strays = terms.false, terms.false, ~self.inside(object, address)
         for step, index in steps:
-            offset, scaling_wraps, _ = step_offset(terms, step, index, self.bits, True, False)
+            offset, scaling_wraps, _ = step_offset(terms, step, index, self.width(type), True, False)
             backward = terms.negative(index) if "nuw" in flags and step.scale else terms.false
-            address = terms.add(address, offset)
+            address = terms.add(address, terms.sext(offset, self.bits))
             wraps, moves = wraps | scaling_wraps | backward, moves | terms.nonzero(index)
             strays |= ~self.inside(object, address)
         return Lane(terms.pointer(object, address), wraps | (moves & strays))

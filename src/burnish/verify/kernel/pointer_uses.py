@@ -9,7 +9,7 @@ from burnish.ir.attributes import NO_ATTRIBUTES, Attributes, Capture, Captures, 
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
-from burnish.ir.types import PTR, VOID
+from burnish.ir.types import VOID, is_pointer
 from burnish.ir.values import ConstInt, Value, Zero
 from burnish.semantics.effects import MemoryRange, argument_attributes, effects_of
 from burnish.verify.kernel.frames import is_volatile
@@ -57,7 +57,7 @@ def _only_steers(user: Instruction, users: dict[Value, list[Instruction]]) -> bo
     if user.opcode not in ("icmp", "ptrtoint", "ptrtoaddr"):
         return False
     dependants = reachable([user], lambda item: users.get(item, ()))
-    return all(item is user or (item.opcode in _STEERING and item.type is not PTR) for item in dependants)
+    return all(item is user or (item.opcode in _STEERING and not is_pointer(item.type)) for item in dependants)
 
 
 def _passings(call: Instruction, value: Value) -> list[Captures]:

@@ -17,7 +17,7 @@ from burnish.verify.kernel.terms.nodes import Node, meaning
 from burnish.verify.kernel.undef import Use
 
 _MOST_VARIABLES = 3000
-#: The origin of the variables that pick a reading of memory, of a pointer or of a pure call's result.
+#: The origin of the variables that pick a reading of memory, of a pointer, of tied lanes or of a pure call's result.
 READING_INDEX = "reading"
 _INDEX_BITS = 8
 
@@ -98,7 +98,8 @@ class Formula:
     def unknown(self, node: Node, operands: list[Term], varying: dict[Variable, None]) -> Term:
         context = self.run.context
         varies = context.undef.varies_itself(node)
-        if varies and (operands or node in context.pointer_parts):
+        has_kin = context.undef.ties.kin(node.leaves) & ~node.leaves and not context.undef.is_constant(node)
+        if varies and (operands or node in context.pointer_parts or has_kin):
             self._index = self._index or self.variable(_INDEX_BITS, READING_INDEX)
             varying[self._index] = None
             operands = [*operands, self._index.term]

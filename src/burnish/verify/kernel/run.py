@@ -10,7 +10,7 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Function, Instruction
 from burnish.ir.tbaa import Tags
-from burnish.ir.types import PTR, Type
+from burnish.ir.types import Type, is_pointer
 from burnish.ir.values import Value
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import value_attributes_of
@@ -81,7 +81,7 @@ class Context:
         #: Whether arguments, memory and the results of calls may be undef.
         self.undef_inputs = assumptions.undef_inputs
         self.queries, self.undef = Queries(self.terms, deadline, assumptions.query_log), Undef(self.terms)
-        function = source.function
+        function, self.views = source.function, certificate.views
         modules = [function.module, target.function.module]
         self.objects = Objects(self.terms, modules, "null_pointer_is_valid" in function.attributes)
         self.codec = Codec(self.terms, self.undef, self.objects, self.undef_inputs)
@@ -103,7 +103,7 @@ class Context:
         restricted = {
             argument: cells[0].value.operands[0]
             for argument, cells in zip(function.arguments, self.arguments, strict=True)
-            if "noalias" in argument.attributes and "byval" not in argument.attributes and argument.type is PTR
+            if "noalias" in argument.attributes and "byval" not in argument.attributes and is_pointer(argument.type)
         }
         self.has_noalias = bool(restricted)
         #: The objects of the `noalias` parameters that other code never learns of.
@@ -126,11 +126,12 @@ class Context:
         for at, lane in enumerate(scalar_types(type)):
             key = name, at, varies
             value = terms.unknown(key, self.objects.layout.bits(lane), *operands, varies=varies)
-            if lane is PTR:
+            if is_pointer(lane):
                 object = terms.bounded(("object", key), OBJECT_BITS, NOTHING, last_object, *operands, varies=varies)
                 self.pointer_parts.update((object, value))
-                value = terms.pointer(object, value)
+                value = self.objects.pointer(object, value, lane)
             cells.append(Lane(value, terms.flag(("poison", key), *operands)))
+        self.undef.ties.relate(self.undef.leaves_in(cells) if len(cells) > 1 else 0)
         return tuple(cells)
 
     def _argument(self, index: int) -> Cells:
@@ -141,8 +142,9 @@ class Context:
         is_free = not value_attributes_of(argument.attributes).noundef
         last_object, varies = self.objects.errno.most, is_free and self.undef_inputs
         cells = self.unknown_cells(("argument", index), argument.type, last_object, varies)
-        if "noalias" in argument.attributes and argument.type is PTR:
-            cells = (cells[0]._replace(value=terms.pointer(self.objects.new_number(), cells[0].value.operands[1])),)
+        if "noalias" in argument.attributes and is_pointer(argument.type):
+            number = self.objects.number(cells[0].value, argument.type)
+            cells = (cells[0]._replace(value=self.objects.pointer(self.objects.new_number(), number, argument.type)),)
         if is_free and self.assumptions.poison_inputs:
             return cells
         return tuple(Lane(cell.value, terms.false) for cell in cells)
@@ -259,6 +261,16 @@ class Run:
     choices: dict[Node, Choice] = field(default_factory=dict)
     #: Where each event unwinds, by its number.
     unwinding: dict[Node, Cond] = field(default_factory=dict)
+    #: For each value whose lanes the source looks at together, the varying leaves of each lane.
+    observed: list[list[int]] = field(default_factory=list)
+    #: For each lane that the source stores with others that it is tied to, the place of them all.
+    stored_with: dict[tuple[Place, Node], Place] = field(default_factory=dict)
+    #: What the source shows to be dereferenceable, each with its guard and its synchronisation-free region.
+    dereferenced: list[tuple[Cond, Place, Node]] = field(default_factory=list)
+    #: Which of their possible results the source's calls that only read have taken: by inputs, and by iteration.
+    outcomes: dict[Hashable, list[int]] = field(default_factory=lambda: defaultdict(list))
+    #: Some obligations are needless in C, and no counterexample could show that they fail.
+    is_proof_of_ir: bool = False
     #: The flags that stand for long guards.
     abbreviations: dict[Cond, Cond] = field(default_factory=dict)
     #: The highest object that exists so far.
@@ -278,7 +290,7 @@ class Run:
     _visits: Counter[Hashable] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self.facts = Facts(self.context.queries)
+        self.facts = Facts(self.context.queries, self.context.views)
         self.well_defined = WellDefined(self.context.undef, self.facts)
 
     def likeliest(self, address: Node, guard: Cond) -> list[Access]:
@@ -310,8 +322,8 @@ class Run:
             return []
         before, after = (terms.given(cell.value, guard) for cell in (source, target))
         same = terms.eq(before, after)
-        if before.kind == "pointer" and not self.context.objects.null_is_valid:
+        if before.kind == "pointer" and self.context.objects.has_one_null:
             # As in LLVM, a pointer whose address is null is the null pointer.
             same |= terms.equals(before.operands[1], 0) & terms.equals(after.operands[1], 0)
-        is_undef = self.context.undef.covers_all(before.operands[1] if before.kind == "pointer" else before)
+        is_undef = self.context.undef.allows_all(before.operands[1] if before.kind == "pointer" else before)
         return [(guard & ~is_undef, same), (guard, ~target.poison)]

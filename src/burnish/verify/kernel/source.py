@@ -1,7 +1,7 @@
 """The source's run. It may assume that it has no undefined behaviour, and leaves a record for the target's."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,7 +11,7 @@ from burnish.ir.types import PTR, VOID
 from burnish.ir.values import ConstInt, Undef, Value, zero
 from burnish.semantics.effects import argument_attributes, call_attributes, memory_permissions
 from burnish.semantics.table import Lane
-from burnish.semantics.value_attributes import misaligned
+from burnish.semantics.value_attributes import misaligned, result_value_attributes
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
@@ -69,6 +69,9 @@ class SourceExecutor(StutteringExecutor):
         if not self.is_peeking:
             self.facts.assume(self.state.guard, condition)
 
+    def note_dereferenceable(self, guard: Cond, place: Place) -> None:
+        self.run.dereferenced.append((guard, place, self.region_of(self.state)))
+
     def require_one_value(self, value: Node) -> None:
         self.run.well_defined.assume(self.state.guard, value)
 
@@ -94,7 +97,7 @@ class SourceExecutor(StutteringExecutor):
             value, self.context.has_choices = zero(value.type), True
         return super().use(value)
 
-    def takes_reading(self, reading: Node, is_needed: bool) -> bool:
+    def takes_reading(self, readings: Iterable[Node], is_needed: bool) -> bool:
         return is_needed and self.at is not None and self.certificate.rereads(self.at)
 
     def fixes_undef(self, cell: Cell, varies: bool) -> bool:
@@ -196,7 +199,7 @@ class SourceExecutor(StutteringExecutor):
             return ()
         if item.site and (returned := self.returned_argument(item, event.operands)):
             return returned
-        varies = not event.allocates and self.may_return_undef(item)
+        varies = not event.allocates and self.may_return_undef(item) and not result_value_attributes(item).noundef
         cells = self.context.unknown_cells(("result", number), item.type, self.run.last_object, varies)
         if not event.allocates:
             return cells
@@ -205,11 +208,12 @@ class SourceExecutor(StutteringExecutor):
     def _assume_allocated_size(self, event: Event) -> None:
         call, terms = event.instruction, self.terms
         places = call_attributes(call).get("allocsize") if call.site and event.kind[0] == "call" else None
-        if places and event.result[0].value.kind == "pointer":
+        if places and call.type is PTR:
             counts = [self.get(call.arguments[int(place)])[0] for place in places.split(",")]
             if all(count.poison.never and not self.undef.leaves(count.value) for count in counts):
                 size = reduce(terms.mul, (terms.resize(count.value, self.objects.bits) for count in counts))
-                self.require_dereferenceable(self.defined(event.result[0], ""), size, or_null=True)
+                block = self.defined(event.result[0], "")
+                self.require_dereferenceable(block, size, unless=terms.equals(block.operands[1], 0))
 
     def _assume_allocated_alignment(self, event: Event) -> None:
         call = event.instruction

@@ -181,11 +181,14 @@ class StutteringExecutor(LoopExecutor):
             return None
         size, chunk = (
             self.objects.size(self.objects.layout.store_size(value.type)),
-            self.context.codec.encode(stored[0]),
+            self.context.codec.encode(stored[0], value.type.scalar),
         )
         origin: Fill | Place = Fill(chunk._replace(data=self.terms.extract(chunk.data, 0, 8)))
         if isinstance(value, Instruction) and value.opcode == "load" and (read := known.get(value.operands[0])):
             origin = Place.at(read[0].value, size, tags.of(value))
+        # The target's iterations are separate readings of undef, and a sweep is one write.
+        if not self.is_source and self.undef.leaves_in(stored):
+            return None
         return Sweep(
             self, store, cut.first.state.memory, Place.at(at[0].value, size, tags.of(store)), origin, is_downward
         )

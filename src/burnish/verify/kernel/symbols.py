@@ -75,7 +75,8 @@ def _is_defined_otherwise(modules: Sequence[Module], name: str) -> bool:
     def storage(variable: Variable) -> Hashable:
         definition = variable.definition
         is_thread_local = any(word.startswith("thread_local") for word in definition.keywords)
-        is_placed = "absolute_symbol" in definition.metadata, "extern_weak" in definition.keywords
+        spaces = tuple(word for word in definition.keywords if word.startswith("addrspace"))
+        is_placed = "absolute_symbol" in definition.metadata, "extern_weak" in definition.keywords, spaces
         return size_of(variable), is_thread_local, is_placed, variable.is_local if definition.kind == "global" else None
 
     def differs(name: str) -> bool:

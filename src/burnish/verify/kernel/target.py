@@ -1,6 +1,6 @@
 """The target's run. Each event must be one of the source's, and all undefined behaviour must be ruled out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from burnish.ir.alias_scopes import has_scopes
@@ -11,20 +11,20 @@ from burnish.semantics.effects import argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
 from burnish.smt.bdd import Cond
-from burnish.verify.kernel.access_refinement import access_goals, effective_type_goals, reads_same_bytes
+from burnish.verify.kernel.access_refinement import access_goals, effective_type_goals, extent_goals, reads_same_bytes
 from burnish.verify.kernel.call_attributes import may_hang_in, unjustified_by_library, unjustified_on_call
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.events import Copied, Event, callee_name
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.frames import is_volatile
 from burnish.verify.kernel.loops import call_must_progress
-from burnish.verify.kernel.memory import Chunk, Memory, Place
+from burnish.verify.kernel.memory import Base, Chunk, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, is_weaker, memory_goals, range_goals
 from burnish.verify.kernel.pointer_uses import Uses
 from burnish.verify.kernel.run import Goal, State
 from burnish.verify.kernel.source import SourceExecutor
 from burnish.verify.kernel.stuttering import StutteringExecutor
-from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
+from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
 
 #: How many of the source's loads of one place a load of the target is compared with.
 _MOST_LOADS = 4
@@ -48,6 +48,11 @@ class TargetExecutor(StutteringExecutor):
         if not self.is_peeking:
             self.owe_that(self.state.guard, condition, otherwise)
 
+    def note_dereferenceable(self, guard: Cond, place: Place) -> None:
+        if self.run.is_proof_of_ir:
+            goals = partial(extent_goals, self.run, guard, place, self.region_of(self.state))
+            self.owe(goals, "a read may lie beyond all that the source shows to be there", place.address.leaves)
+
     def require_one_value(self, value: Node) -> None:
         if not self.certificate.quantifies:
             self.owe(partial(self.one_value_goals, self.state.guard, value), "a value may be undef", value.leaves)
@@ -55,8 +60,8 @@ class TargetExecutor(StutteringExecutor):
     def abandon(self, state: State) -> None:
         self.owe_that(state.guard, self.terms.false, "a loop may run on for longer than was followed", True)
 
-    def takes_reading(self, reading: Node, is_needed: bool) -> bool:
-        return is_needed or any(part in self.run.well_defined.rereads for part in parts_of(reading))
+    def takes_reading(self, readings: Iterable[Node], is_needed: bool) -> bool:
+        return is_needed or any(part in self.run.well_defined.rereads for part in readings)
 
     def fixes_undef(self, cell: Cell, varies: bool) -> bool:
         return cell in self.source.frozen or (varies and self.certificate.fixes_undef(cell.value))
@@ -119,6 +124,23 @@ class TargetExecutor(StutteringExecutor):
         state, self.state = self.state, self.state.under(rest)
         chunk, self.state = self.note_access(pointer, place, False, chunk) or chunk, state
         return self.memories.choose([*arms, (rest.given(guard), chunk)]) if arms else chunk
+
+    def loaded(self, pointer: Value, places: Sequence[Place], cells: Cells) -> Cells:
+        """What is read past writes may come from several readings, unless the source reads past just the same."""
+        memories, memory = self.memories, self.memory_of(pointer)
+
+        def is_one_reading(place: Place) -> bool:
+            log = memories.relevant(memory, place)
+            loads = (each for each in self.run.accesses.get(place.address, ()) if not each.writes)
+            return any(memories.relevant(memories.given(each.memory, self.state.guard), place) is log for each in loads)
+
+        if not self.undef.ties.tied or not (self.has_copied or self.undef.from_memory(self.undef.leaves_in(cells))):
+            return cells
+        if all(isinstance(memories.relevant(memory, each), Base) for each in places) or all(
+            map(is_one_reading, places)
+        ):
+            return cells
+        return tuple(cell for [cell] in self.apart([(cell,) for cell in cells]))
 
     def _is_never_retyped(self, guard: Cond, memory: Memory, place: Place) -> Iterator[Goal]:
         """That none of the writes of other types in the log overlaps the place."""
@@ -327,10 +349,18 @@ class TargetExecutor(StutteringExecutor):
             return terms.any(*(terms.eq(object, each) for each in sees))
 
         if sees != () or source.reach.may_unwind:
-            self.owe_memory(guard, source.state.memory, target.state.memory, counts)
+            kept = () if target.leaves_function or sees is not None else hidden
+            self.owe_memory(guard, source.state.memory, target.state.memory, counts, kept)
 
     def owe_memory(
-        self, guard: Cond, source: Memory, target: Memory, counts: Callable[[Node], Cond] | None = None
+        self,
+        guard: Cond,
+        source: Memory,
+        target: Memory,
+        counts: Callable[[Node], Cond] | None = None,
+        kept: Collection[Node] = (),
     ) -> None:
         if source is not target:
-            self.owe(partial(memory_goals, self.run, guard, source, target, counts), "memory may differ", guard.leaves)
+            self.owe(
+                partial(memory_goals, self.run, guard, source, target, counts, kept), "memory may differ", guard.leaves
+            )

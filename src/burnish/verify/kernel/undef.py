@@ -5,7 +5,7 @@ leaves then show that the target's set lies within the source's. Each use of a v
 of the target whose operands share a varying leaf takes a second reading of one of them.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import count, pairwise
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from burnish.semantics.table import Lane
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Facts
 from burnish.verify.kernel.terms.comparisons import Terms
-from burnish.verify.kernel.terms.nodes import Cell, Node
+from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
+from burnish.verify.kernel.ties import Ties
 
 
 class Use(NamedTuple):
@@ -38,24 +39,54 @@ class Undef:
         self._samples = 0
         #: The leaves that an instruction has combined with another varying value.
         self.joined = 0
+        self._constants: set[Node] = set()
+        self.ties = Ties()
 
     def leaves(self, term: Node | Cond) -> int:
         return term.leaves & self._terms.varying
+
+    def leaves_in(self, cells: Iterable[Cell]) -> int:
+        found = 0
+        for value, poison in cells:
+            found |= value.leaves | poison.leaves
+        return found & self._terms.varying
 
     def varies_itself(self, unknown: Node) -> bool:
         """Its own leaf is newer than those that it has from its operands."""
         return self.leaves(unknown).bit_length() == unknown.leaves.bit_length()
 
-    def constant(self, bits: int) -> Node:
-        return self._terms.unknown("undef", bits, varies=True)
+    def constant(self, bits: int, lane: int = 0) -> Node:
+        self._constants.add(node := self._terms.unknown(("undef", lane), bits, varies=True))
+        return node
 
-    @staticmethod
-    def is_constant(node: Node) -> bool:
-        return node.kind == "unknown" and node.data == "undef"
+    def is_constant(self, node: Node) -> bool:
+        return node in self._constants
 
-    def whole(self, lane: Node) -> Node:
-        """A lane that is some of the bits of undef is undef."""
-        return self.constant(lane.bits) if lane.kind == "extract" and self.is_constant(lane.operands[0]) else lane
+    def in_lane(self, cell: Cell, lane: int, keeps_ties: bool = True) -> Cell:
+        """Undef has a leaf for each lane, so that the lanes of a vector of it are independent."""
+
+        def moved(node: Node) -> Node:
+            if node.kind == "pointer":
+                return self._terms.pointer(*map(moved, node.operands))
+            own = self.constant(node.bits, lane) if self.is_constant(node) else node
+            return node if keeps_ties and (own.leaves | node.leaves) & self.ties.tied else own
+
+        return Lane(moved(cell.value), cell.poison)
+
+    def whole(self, cells: Cells) -> Cells:
+        """A lane that is some of the bits of undef, which no other lane has, is undef."""
+
+        def is_undef(at: int, lane: Node) -> bool:
+            if lane.kind != "extract" or not self.is_constant(lane.operands[0]):
+                return False
+            others = (other for other, _ in cells[:at] + cells[at + 1 :] if other.leaves & lane.leaves)
+            return all(
+                other.kind == "extract" and other.operands == lane.operands and abs(other.data - lane.data) >= lane.bits
+                for other in others
+            )
+
+        lanes = enumerate(cells)
+        return tuple(Lane(self.constant(v.bits, at) if is_undef(at, v) else v, poison) for at, (v, poison) in lanes)
 
     def is_tested(self, test: Cond, arm: Node) -> bool:
         """Whether an arm is taken only for some of its own readings, as in `umin(undef, 9)`."""
@@ -76,23 +107,36 @@ class Undef:
         terms.definitions[flag] = lambda: terms.from_condition(self.covers_all(terms.definitions[node]()))
         return terms.to_condition(flag)
 
-    def reread(self, node: Node, apart_from: int) -> Node:
-        """A reading of the same set that has none of these leaves. Both sides get the same one."""
+    def allows_all(self, node: Node) -> Cond:
+        """Where the source's lane allows any value, whatever the other lanes are."""
+        is_tied = any(each.leaves & node.leaves & self.ties.tied for each in self._constants)
+        return self._terms.false if is_tied else self.covers_all(node)
+
+    def reread(self, node: Node, apart_from: int, name: Hashable = None) -> Node:
+        """A reading of the same set that has none of these leaves. Both sides get the same one for one name."""
         if node.kind == "pointer":
-            return self._terms.pointer(*(self.reread(part, apart_from) for part in node.operands))
+            return self._terms.pointer(*(self.reread(part, apart_from, name) for part in node.operands))
         if not self.leaves(node):
             return node
-        readings = (self._reading(node, serial, None) for serial in count())
+        readings = (self._reading(node, (name, serial), None) for serial in count())
         return next(reading for reading in readings if not reading.leaves & apart_from)
 
-    def used(self, cell: Cell, use: Use) -> Cell:
-        """A reading of its own, for the exists-forall query."""
+    def reread_lanes(self, cells: Sequence[Cell], apart_from: int) -> Cells:
+        """The same of all the lanes at once, and of their poison."""
+        readings = (tuple(self.used(cell, None, (None, serial)) for cell in cells) for serial in count())
+        found = next(each for each in readings if not self.leaves_in(each) & apart_from)
+        self.ties.tied |= self.leaves_in(found)
+        self.ties.relate(self.leaves_in(found))
+        return found
+
+    def used(self, cell: Cell, use: Use | None, key: Hashable = None) -> Cell:
+        """A reading of its own: of a use in the exists-forall query, or else the one with this key."""
         terms = self._terms
 
         def read(node: Node) -> Node:
             if node.kind == "pointer":
                 return terms.pointer(*map(read, node.operands))
-            return self._reading(node, use, use) if self.leaves(node) else node
+            return self._reading(node, use or key, use) if self.leaves(node) else node
 
         return Lane(read(cell.value), terms.to_condition(read(terms.from_condition(cell.poison))))
 
@@ -100,15 +144,17 @@ class Undef:
         name, varies = ("reading", node.number, key), not (use and use.is_frozen)
         reading = self._terms.bounded(name, node.bits, node.least, node.most, varies=varies)
         self.readings[reading] = node, use
+        self.ties.link(self.leaves(reading), self.leaves(node))
+        self.ties.tied |= self.leaves(reading) if node.leaves & self.ties.tied else 0
         return reading
 
     def note_read(self, node: Node) -> Node:
         self._reads |= self.leaves(node) & 1 << node.leaves.bit_length() - 1
         return node
 
-    def may_be_correlated(self, node: Node) -> bool:
-        """Whether it may equal another varying term for a reason that their leaves do not show."""
-        return bool(node.leaves & (self._reads | self._samples))
+    def from_memory(self, leaves: int) -> int:
+        """Those that may equal another varying term, for a reason that the leaves do not show."""
+        return leaves & (self._reads | self._samples)
 
     def sample(self, node: Node) -> Node:
         """The value that a load gives: a leaf of its own, since two loads of one place are separate readings."""

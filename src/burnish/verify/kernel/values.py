@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
+from itertools import combinations
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import FAST_MATH, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import PTR, ArrayType, FloatType, StructType, Type, VectorType
+from burnish.ir.types import PTR, ArrayType, FloatType, StructType, Type, VectorType, is_pointer
 from burnish.ir.values import Constant, ConstExpr, ConstFloat, ConstInt, Poison, Symbol, Undef, Value, Zero, members_of
 from burnish.semantics.floating import fast_math
 from burnish.semantics.integers import compare
@@ -21,17 +21,23 @@ from burnish.verify.kernel.codec import scalar_types
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import FIRST_HEAP, NOTHING, OBJECT_BITS, Place
 from burnish.verify.kernel.run import Choice, Goal, Obligation, Run, Side, State, Values
+from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
+from burnish.verify.kernel.ties import has_independent_lanes, observes_lanes
 from burnish.verify.kernel.undef import Use
 
 _READ_ADDRESS = ("ptrtoint", "ptrtoaddr", "icmp")
-_ON_POINTERS = (*_READ_ADDRESS, "getelementptr", "inttoptr", "bitcast", "ptrmask")
+_ON_POINTERS = (*_READ_ADDRESS, "getelementptr", "inttoptr", "bitcast", "addrspacecast", "ptrmask")
 #: These move lanes without combining them. The first kind has an operand that picks among the others.
 _PICKERS = {"select": 0, "extractelement": 1, "insertelement": 2}
 _MOVERS = ("shufflevector", "extractvalue", "insertvalue")
 
 Lookup = Callable[[Value], Cells | None]
+
+
+def _nodes(terms: Terms, cells: Cells) -> list[Node]:
+    return [part for value, poison in cells for part in (*parts_of(value), terms.from_condition(poison))]
 
 
 class ValueExecutor(ABC):
@@ -52,7 +58,7 @@ class ValueExecutor(ABC):
         self.is_peeking = False
         self._measured: list[Node] = []
         #: Where each copy of each shared choice has been made.
-        self._copies: dict[Hashable, list[Cond]] = defaultdict(list)
+        self._copies: dict[Hashable, dict[int, Cond]] = defaultdict(dict)
 
     @abstractmethod
     def require(self, condition: Cond, otherwise: str) -> None:
@@ -63,7 +69,11 @@ class ValueExecutor(ABC):
         """It is undefined behaviour if readings of undef can change `value`."""
 
     @abstractmethod
-    def takes_reading(self, reading: Node, is_needed: bool) -> bool:
+    def note_dereferenceable(self, guard: Cond, place: Place) -> None:
+        """It is undefined behaviour unless the place can be read."""
+
+    @abstractmethod
+    def takes_reading(self, readings: Iterable[Node], is_needed: bool) -> bool:
         """Whether to read an operand again, which shares a varying leaf with another."""
 
     @abstractmethod
@@ -122,13 +132,17 @@ class ValueExecutor(ABC):
     def use(self, value: Value) -> Cells:
         """An operand. For the exists-forall query, each use is a reading of its own."""
         cells = self.get(value)
+        lanes = [leaves for cell in cells if (leaves := self.undef.leaves_in([cell]))] if self.is_source else []
+        if len(lanes) > 1 and self.at and observes_lanes(self.at) and not has_independent_lanes(value):
+            self.run.observed.append(lanes)
         if not self.certificate.quantifies:
             return cells
         operand = self.at.operands.index(value) if self.at and value in self.at.operands else 0
-        return tuple(self.reading(cell, operand) for cell in cells)
+        shared = self._use(operand) if self.kin(cells) else None
+        return tuple(self.undef.used(cell, shared or self._use(operand)) for cell in cells)
 
-    def reading(self, cell: Cell, operand: int, is_frozen: bool = False) -> Cell:
-        return self.undef.used(cell, Use(self.run.visit("use"), self.is_source, self.at, operand, is_frozen))
+    def _use(self, operand: int, is_frozen: bool = False) -> Use:
+        return Use(self.run.visit("use"), self.is_source, self.at, operand, is_frozen)
 
     def defined(self, cell: Cell, what: str) -> Node:
         """A lane that must be neither poison nor undef."""
@@ -136,14 +150,15 @@ class ValueExecutor(ABC):
         if self.undef.leaves(cell.value) and not self.is_peeking:
             self.require_one_value(cell.value)
             if self.certificate.quantifies:
-                bits = (parts_of(each.value)[-1] for each in (cell, self.reading(cell, -1)))
+                bits = (parts_of(each.value)[-1] for each in (cell, self.undef.used(cell, self._use(-1))))
                 self.require(self.terms.eq(*bits), f"{what} may be undef")
         return cell.value
 
     def constant(self, module: Module, constant: Constant) -> Cells:
         terms, type = self.terms, constant.type
         if isinstance(type, ArrayType | StructType | VectorType) and (members := members_of(constant)) is not None:
-            return tuple(cell for member in members for cell in self.constant(module, member))
+            lanes = enumerate(cell for member in members for cell in self.constant(module, member))
+            return tuple(self.undef.in_lane(cell, at, keeps_ties=False) for at, cell in lanes)
         match constant:
             case ConstInt():
                 return (Lane(terms.const(constant.value, constant.type.bits), terms.false),)
@@ -151,14 +166,16 @@ class ValueExecutor(ABC):
                 return (Lane(terms.const(constant.bits, constant.type.bits), terms.false),)
             case Symbol():
                 return (Lane(self.objects.symbol(module, constant.name), terms.false),)
-            case Zero() if type is PTR:
-                return (Lane(self.objects.null, terms.false),)
+            case Zero() if is_pointer(type):
+                return (Lane(self.objects.null_of(type), terms.false),)
             case Undef() | Poison():
                 [lane], is_poison = scalar_types(type), isinstance(constant, Poison)
-                bits = self.objects.layout.bits(lane)
+                bits = self.objects.bits if is_pointer(lane) else self.objects.layout.bits(lane)
                 data = terms.const(0, bits) if is_poison else self.undef.constant(bits)
                 return (
-                    Lane(terms.pointer(self.memories.nothing, data) if lane is PTR else data, terms.truth(is_poison)),
+                    Lane(
+                        terms.pointer(self.memories.nothing, data) if is_pointer(lane) else data, terms.truth(is_poison)
+                    ),
                 )
             case ConstExpr() if not constant.detail or type is PTR:
                 stand_in = Instruction(constant.opcode, type, list(constant.operands), flags=constant.flags)
@@ -173,7 +190,7 @@ class ValueExecutor(ABC):
         """The result of an instruction that only computes; None for any other."""
         operation, name = operation_of(instruction), intrinsic_name(instruction) or instruction.opcode
         is_on_pointers = name in _ON_POINTERS and any(
-            v.type.scalar is PTR for v in (instruction, *instruction.operands)
+            is_pointer(v.type.scalar) for v in (instruction, *instruction.operands)
         )
         if operation is None and not is_on_pointers:
             return None
@@ -182,17 +199,20 @@ class ValueExecutor(ABC):
         if operation is not None:
             return self.operate(operation, operands)
         count = instruction.type.count if isinstance(instruction.type, VectorType) else 1
-        lanes = zip(*(operand * count if len(operand) == 1 else operand for operand in operands), strict=True)
+        lanes = zip(*(each * count if len(each) == 1 else each for each in self.apart(operands)), strict=True)
         return tuple(self._on_pointers(instruction, name, self.independent(inputs)) for inputs in lanes)
 
     def operate(self, operation: Operation, operands: Sequence[Cells]) -> Cells:
-        if any(self.undef.leaves(cell.value) for operand in operands for cell in operand):
+        if any(map(self.undef.leaves_in, operands)):
             operands = self._independent_operands(operation, list(operands))
         rounds = isinstance(operation.type.scalar, FloatType) or "rint" in operation.name
         self.terms.rounding_mode = self.rounding_mode if rounds else None
         cells, undefined = apply(self.terms, operation, operands)
         self.require(~undefined, "a division may be undefined")
-        return tuple(Lane(self.undef.whole(value), poison) for value, poison in cells)
+        if operation.name not in ("shufflevector", "insertelement", "insertvalue"):
+            return self.undef.whole(cells)
+        stays = set(enumerate(operands[0]))
+        return tuple(cell if (at, cell) in stays else self.undef.in_lane(cell, at) for at, cell in enumerate(cells))
 
     @property
     def rounding_mode(self) -> Node | None:
@@ -210,18 +230,56 @@ class ValueExecutor(ABC):
         return self.terms.each(state.epoch, past_frees)
 
     def _independent_operands(self, operation: Operation, operands: list[Cells]) -> list[Cells]:
-        if (name := operation.name) in _MOVERS:
+        if (name := operation.name) == "select" and len(operands[0]) == 1:
+            # It takes one arm whole, so the two may share a reading.
+            operands[1:] = (self.apart([arm], self.undef.leaves_in(operands[0]))[0] for arm in operands[1:])
+        else:
+            operands = self.apart(operands)
+        if name in _MOVERS:
             return operands
         if name in _PICKERS:
             picker = operands[_PICKERS[name]]
             for at in (at for at in range(len(operands)) if at != _PICKERS[name]):
-                lanes = enumerate(operands[at])
-                operands[at] = tuple(self._apart_from(picker[lane % len(picker)], cell) for lane, cell in lanes)
+                arm = enumerate(operands[at])
+                operands[at] = tuple(self._apart_from(picker[lane % len(picker)], cell) for lane, cell in arm)
             return operands
         if not mixes_lanes(operation):
             return list(zip(*map(self.independent, zip(*operands, strict=True)), strict=True))
-        cells = iter(self.independent([cell for operand in operands for cell in operand]))
+        lanes = [cell for operand in operands for cell in operand]
+        untied = [self.undef.leaves(cell.value) & ~self.undef.ties.tied for cell in lanes]
+        if self.kin(lanes) and (self.is_source or not any(a & b for a, b in combinations(untied, 2))):
+            return operands
+        cells = iter(self.independent(lanes))
         return [tuple(next(cells) for _ in operand) for operand in operands]
+
+    def kin(self, cells: Iterable[Cell]) -> int:
+        return self.undef.ties.kin(self.undef.leaves_in(cells)) if self.undef.ties.tied else 0
+
+    def apart(self, operands: Sequence[Cells], taken: int = 0) -> list[Cells]:
+        """Operands with tied leaves as separate readings, of each other and of the leaves that are `taken`."""
+        undef, result = self.undef, list(operands)
+
+        def age(at: int) -> tuple[bool, int]:
+            return bool(self.kin(result[at])), max((cell.value.number for cell in result[at]), default=0)
+
+        for at in sorted(range(len(result)), key=age) if undef.ties.tied else ():
+            own, kin = undef.leaves_in(result[at]), self.kin(result[at])
+            undef.joined |= own | taken if own and taken and not self.is_source else 0
+            if kin and (own | kin) & taken:
+                reading = undef.reread_lanes(result[at], taken | undef.ties.kin(taken))
+                result[at] = (
+                    reading if self._takes(_nodes(self.terms, reading), _nodes(self.terms, result[at])) else result[at]
+                )
+            taken |= undef.leaves_in(result[at])
+        return result
+
+    def _takes(self, readings: Sequence[Node], values: Sequence[Node], matters: bool = True) -> bool:
+        """Whether the values are read again. A reading of one that is well defined is the value itself."""
+        pairs = {new: old for new, old in zip(readings, values, strict=True) if new is not old}
+        is_needed = matters and not all(self.run.well_defined.holds(self.state.guard, each) for each in values)
+        if is_taken := self.takes_reading(pairs, is_needed):
+            self.run.well_defined.rereads.update(pairs)
+        return is_taken
 
     def independent(self, cells: Sequence[Cell]) -> list[Cell]:
         """The operands of one lane, as separate readings. Their order does not matter."""
@@ -251,37 +309,46 @@ class ValueExecutor(ABC):
         self.undef.joined |= 0 if self.is_source else own | taken
         if not own & taken:
             return value
-        is_fixed = partial(self.run.well_defined.holds, self.state.guard)
         reading = self.undef.reread(value, taken)
-        if not self.takes_reading(reading, not is_fixed(value) and not all(map(is_fixed, others))):
-            return value
-        self.run.well_defined.rereads.update(zip(parts_of(reading), parts_of(value), strict=True))
-        return reading
+        matters = not all(self.run.well_defined.holds(self.state.guard, each) for each in others)
+        return reading if self._takes(parts_of(reading), parts_of(value), matters) else value
 
     def _on_pointers(self, instruction: Instruction, name: str, cells: list[Cell]) -> Cell:
-        terms, layout, inputs = self.terms, self.objects.layout, [cell.value for cell in cells]
+        terms, objects, inputs = self.terms, self.objects, [cell.value for cell in cells]
+        given, type = operands_of(instruction)[0].type.scalar, instruction.type.scalar
         first, poison = inputs[0], terms.any(*(cell.poison for cell in cells))
         if name in _READ_ADDRESS and any(self.objects.is_limited(each.operands[1]) for each in inputs):
             raise Unsupported("the address of a pointer with inrange")
         match name:
             case "getelementptr":
                 assert instruction.element_type is not None
-                steps = layout.steps(instruction.element_type, instruction.operands[1:])
-                value, wraps = self.objects.element(instruction.flags, first, list(zip(steps, inputs[1:], strict=True)))
+                steps = objects.layout.steps(instruction.element_type, instruction.operands[1:])
+                value, wraps = objects.element(
+                    instruction.flags, first, list(zip(steps, inputs[1:], strict=True)), type
+                )
                 return Lane(value, poison | wraps)
             case "icmp":
-                self._assume_apart(instruction, *inputs)
-                operation = Operation("icmp", instruction.type.scalar, (), instruction.flags, instruction.predicate)
-                return apply(terms, operation, [(Lane(each.operands[1], poison),) for each in inputs]).lanes[0]
+                if given is PTR:
+                    self._assume_apart(instruction, *inputs)
+                operation = Operation("icmp", type, (), instruction.flags, instruction.predicate)
+                return apply(terms, operation, [(Lane(objects.number(each, given), poison),) for each in inputs]).lanes[
+                    0
+                ]
             case "inttoptr":
-                address = terms.resize(first, self.objects.bits)
-                return Lane(terms.pointer(self.objects.owner(address, self.state.last), address), poison)
+                number = terms.resize(first, objects.layout.bits(type))
+                return Lane(objects.pointer(objects.owner(number, self.state.last, type), number, type), poison)
             case "ptrmask":
-                return Lane(terms.pointer(first.operands[0], terms.and_(first.operands[1], inputs[1])), poison)
+                return Lane(
+                    objects.pointer(first.operands[0], terms.and_(objects.number(first, type), inputs[1]), type), poison
+                )
             case "bitcast":
                 return Lane(first, poison)
-        self._assume_disjoint(first.operands[0])
-        return Lane(terms.resize(first.operands[1], layout.bits(instruction.type.scalar)), poison)
+            case "addrspacecast":
+                value, is_unsupported = objects.cast(first, given, type)
+                return Lane(value, poison | is_unsupported)
+        if given is PTR:
+            self._assume_disjoint(first.operands[0])
+        return Lane(terms.resize(objects.number(first, given), objects.layout.bits(type)), poison)
 
     def _assume_apart(self, comparison: Instruction, *pointers: Node) -> None:
         """Two objects that are alive do not overlap, if one of them is known to have its addresses to itself."""
@@ -390,7 +457,7 @@ class ValueExecutor(ABC):
         for cell in self.get(instruction.operands[0]):
             varying = [each for each in cell if not self.run.well_defined.holds(self.state.guard, each)]
             if varying and self.has_own_choices:
-                cell = self.reading(cell, 0, is_frozen=True)
+                cell = self.undef.used(cell, self._use(0, is_frozen=True))
             elif self.fixes_undef(cell, bool(varying)):
                 reason = f"undef with {cell.poison.number}"
                 cell = Lane(self._chosen(reason, cell.value, cell.value), terms.false)
@@ -426,19 +493,17 @@ class ValueExecutor(ABC):
         if self.has_own_choices:
             return self.own_choice(reason, bits, varied)
         key, context = (reason, self.scope, varied.number), self.context
-        copy = 0 if self.is_source and key not in context.repeated_choices else self._unused_copy(key)
+        copy = 0 if self.is_source and key not in context.repeated_choices else self.unused_copy(key)
         context.has_choices = True
         context.repeated_choices.update([key] if copy else [])
         return self.terms.unknown(("choice", key, copy), bits)
 
-    def _unused_copy(self, choice: Hashable) -> int:
-        regions, guard = self._copies[choice], self.state.guard
-        for copy, region in enumerate(regions):
-            if not region.meets(guard):
-                regions[copy] |= guard
-                return copy
-        regions.append(guard)
-        return len(regions) - 1
+    def unused_copy(self, choice: Hashable, preferred: Sequence[int] = ()) -> int:
+        regions, guard, nowhere = self._copies[choice], self.state.guard, self.terms.false
+        options = (*preferred, *range(len(regions) + 1))
+        copy = next(each for each in options if not regions.get(each, nowhere).meets(guard))
+        regions[copy] = regions.get(copy, nowhere) | guard
+        return copy
 
     def flagged(self, instruction: Instruction, cells: Cells) -> Cells:
         """The result of a phi or a call, under its fast-math flags."""
@@ -455,21 +520,28 @@ class ValueExecutor(ABC):
         for lane, (value, poison) in zip(scalar_types(type), cells, strict=True):
             if attributes.excluded_classes and not isinstance(lane, FloatType):
                 raise Unsupported(f"nofpclass on {type}")
-            poison |= attributes.broken(self.terms, lane, parts_of(value)[-1])
+            number = self.objects.number(value, lane)
+            poison |= attributes.broken(self.terms, lane, number)
             if attributes.noundef:
                 self.defined(Lane(value, poison), "a value that must be well defined")
                 poison = self.terms.false
-            if lane is PTR:
+            if is_pointer(lane):
                 self.require_dereferenceable(value, self.objects.size(attributes.dereferenceable))
-                self.require_dereferenceable(value, self.objects.size(attributes.dereferenceable_or_null), or_null=True)
+                self.require_dereferenceable(
+                    value, self.objects.size(attributes.dereferenceable_or_null), self.terms.equals(number, 0)
+                )
             kept.append(Lane(value, poison))
         return tuple(kept)
 
-    def require_dereferenceable(self, pointer: Node, size: Node, or_null: bool = False) -> None:
+    def require_dereferenceable(
+        self, pointer: Node, size: Node, unless: Cond | None = None, writes: bool = False
+    ) -> None:
         if size.most:
             terms, place = self.terms, Place.at(pointer, size)
-            excused = terms.equals(size, 0) | (terms.equals(place.address, 0) if or_null else terms.false)
+            excused = terms.equals(size, 0) | (terms.false if unless is None else unless)
             for condition in self.objects.holds(place, self.state.epoch):
                 self.require(excused | condition, "a pointer may be out of bounds, or its object freed")
             if self.run.pops_frames and not self.is_source:
                 self.require(excused | self.is_alive(place.object), "an object may be used outside its lifetime")
+            if not writes:
+                self.note_dereferenceable(self.state.guard & ~excused, place)

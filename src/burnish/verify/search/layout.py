@@ -13,6 +13,7 @@ from burnish.semantics.operations import intrinsic_name
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.frames import Local, is_static
 from burnish.verify.search.scope_names import scope_names
+from burnish.verify.search.views import TIERS
 
 #: An optimiser turns a call of one of these into one of another, so they are expanded together.
 _RELATIVES = (
@@ -32,6 +33,7 @@ class Layout(Certificate):
     expanded: frozenset[str] = frozenset()
     scopes: Mapping[str, str] = field(default_factory=dict)
     folds_as_llvm: bool = True
+    views = TIERS
 
     def expands(self, library_function: str) -> bool:
         return library_function in self.expanded

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from burnish.ir.alias_scopes import SCOPE_METADATA
 from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
 from burnish.ir.types import FloatType, PointerType
 from burnish.ir.values import FALSE
 from burnish.semantics.effects import argument_attributes, call_attributes
@@ -53,13 +54,19 @@ def obstacle(function: Function, is_source: bool) -> str | None:
     return next(filter(None, (_obstacle_in(each, is_source) for each in function.instructions())), None)
 
 
+def _may_be_flat(module: Module, space: int) -> bool:
+    """The interpreter runs a machine on which all address spaces are one. LLVM knows more of a real machine."""
+    layout = module.layout
+    return not module.triple and layout.is_integral(space) and layout.pointer_bits(space) == layout.pointer_bits()
+
+
 def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
     checked = _HARMLESS_METADATA | SCOPE_METADATA if instruction.opcode in ("load", "store") else _HARMLESS_METADATA
     if is_source and not checked.issuperset(instruction.metadata):
         return "metadata that is not checked"
-    if any(
-        isinstance(each.type.scalar, PointerType) and each.type.scalar.address_space for each in instruction.operands
-    ):
+    types = (each.type.scalar for each in (instruction, *instruction.operands))
+    spaces = {type.address_space for type in types if isinstance(type, PointerType)} - {0}
+    if not all(_may_be_flat(instruction.block.function.module, space) for space in spaces):
         return "an address space"
     if instruction.opcode in ("load", "store"):
         type = instruction.type if instruction.opcode == "load" else instruction.operands[0].type
