@@ -89,6 +89,7 @@ PASTE = "#define CAT(a, b) a##b\n"
         ("gcc", "struct s { _Atomic struct { char c[3]; } a; };\n", "sizeof(struct s) == 4", 3),
         ("gcc", "enum { A = 1, B = 0x80000000 };\n", "A - 2 > 0", 3),
         ("gcc", "enum { A = 1, B = 0x80000000, C = 2 };\n", "((A | C) & A) == 1 && B > 0", 0),
+        ("gcc", "enum { A = 1, B = 0x80000000 };\nenum { C = (long)(A | -2) > 0 };\n", "C", 3),
         ("gcc", "", "__alignof__(void(void)) == 4", 3),
         ("gcc -malign-double", "", "_Alignof(long double) == 8", 2),
         ("gcc", "#include <stdatomic.h>\n", "sizeof(atomic_ulong) == sizeof(long)", 0),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from math import isfinite, nan
 
 from burnish.verify.frontend.c.constants import Constants
@@ -17,12 +18,15 @@ _FLOATS = ("float", "double", "long double")
 _TYPEOF = re.compile(r"(?:typeof\w*|__auto_type|_Generic)\b([^;{]*)")
 #: Vectors, atomics and functions.
 _FREELY_ALIGNED = re.compile(r"vector|_Atomic|^[^(]*\((?!\*)")
+#: In the dump of a declaration: a test of a type, or an enumerator that is no `int`.
+_MAY_DEPEND_ON_TYPES = re.compile(rb'GenericSelection|TypeTrait|"EnumConstantDecl",\s+"name"[^{]*\{\s+"\w+": "(?!int")')
 _INTEGER_TYPE = re.compile(r"\b(int|long|(un)?signed|u?int\w+_t)\b")
 
 
 def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
     """Those that freeze their function."""
-    has_atomics = unit.has("_Atomic")
+    yield from _types_at_file_scope(unit)
+    yield from _other_types(unit, function)
     for node in function.nodes:
         is_number = node["opcode"] or node.kind == "FloatingLiteral"
         # Where C allows it (C11 5.2.4.2.2p9), a result depends on which values are stored in variables.
@@ -32,15 +36,29 @@ def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
             yield f"the sign that GCC extends in `{unit.text(node)}`"
         elif node["referencedMemberDecl"] in unit.bit_fields and _keeps_width(unit, function, node):
             yield f"the type that GCC gives to the bit-field `{unit.text(node)}`"
-        elif node.kind in ("GenericSelectionExpr", "TypeTraitExpr") and _may_test_int32(unit, node):
-            yield f"the type that GCC gives to `int32_t` in `{unit.text(node)}`"
-        elif _is_widened_enumerator(unit, function, node) and _type_matters(function, node):
-            yield f"the type that GCC gives to the enumerator `{unit.text(node)}`"
-        elif has_atomics and _has_atomic_record(unit, node["argType"]["qualType"] if node["argType"] else node.type):
-            yield "the size that GCC gives to an atomic struct or union"
     for operands in _TYPEOF.findall(unit.text(function.body)) if unit.bit_fields else ():
         if not unit.bit_field_names.isdisjoint(re.findall(r"(?:\.|->) ?(\w+)", operands)):
             yield "the type that GCC gives to a bit-field"
+
+
+@lru_cache(maxsize=2)
+def _types_at_file_scope(unit: Syntax) -> list[str]:
+    """Any function may depend on the value of an enumerator or an initialiser."""
+    outside = (each for name, own in unit.declarations.items() if name not in unit.functions for each in own)
+    suspects = (unit.parse(each.dump) for each in outside if _MAY_DEPEND_ON_TYPES.search(each.dump))
+    constants = (FunctionSyntax(each) for each in suspects if each.kind != "StaticAssertDecl")
+    return [difference for each in constants for difference in _other_types(unit, each)]
+
+
+def _other_types(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
+    for node in function.nodes:
+        type = node["argType"]["qualType"] if node["argType"] else node.type
+        if node.kind in ("GenericSelectionExpr", "TypeTraitExpr") and _may_test_int32(unit, node):
+            yield f"the type that GCC gives to `int32_t` in `{unit.text(node)}`"
+        elif _is_widened_enumerator(unit, function, node) and _type_matters(function, node):
+            yield f"the type that GCC gives to the enumerator `{unit.text(node)}`"
+        elif node["valueCategory"] and _has_atomics(unit) and _has_atomic_record(unit, type):
+            yield "the size that GCC gives to an atomic struct or union"
 
 
 def _is_widened_enumerator(unit: Syntax, function: FunctionSyntax, node: Node) -> bool:
@@ -53,19 +71,25 @@ def _is_widened_enumerator(unit: Syntax, function: FunctionSyntax, node: Node) -
 def _type_matters(function: FunctionSyntax, node: Node) -> bool:
     """Not for a flag that is only stored, tested, or combined with other constants."""
     use = function.parent_of(node)
-    if use.kind == "ImplicitCastExpr" or use["opcode"] == "&" or (use["opcode"] == "|" and not _reads_a_value(use)):
+    if use.kind == "ImplicitCastExpr" or use["opcode"] == "&" or (use["opcode"] == "|" and _joins_constants(use)):
         return _type_matters(function, use)
     is_operand = use.kind.endswith("Operator") or use.kind in ("UnaryExprOrTypeTraitExpr", "GenericSelectionExpr")
     return is_operand and use["opcode"] not in ("=", "|=", "&=", "^=", "==", "!=", "!", "&&", "||")
 
 
-def _reads_a_value(expression: Node) -> bool:
-    return any(each["castKind"] == "LValueToRValue" or each.kind == "CallExpr" for each in expression.walk())
+def _joins_constants(expression: Node) -> bool:
+    parts = (each for each in expression.walk() if each["opcode"] != "|" and each["castKind"] != "IntegralCast")
+    return all(each.kind in ("ParenExpr", "IntegerLiteral", "DeclRefExpr") for each in parts)
 
 
 def _may_test_int32(unit: Syntax, test: Node) -> bool:
     """On bare metal it is `long` to GCC, where that has 32 bits, and `int` to clang."""
     return _bits(unit, "long") == _bits(unit, "int") and _INTEGER_TYPE.search(unit.text(test)) is not None
+
+
+@lru_cache(maxsize=2)
+def _has_atomics(unit: Syntax) -> bool:
+    return unit.has("_Atomic")
 
 
 def _has_atomic_record(unit: Syntax, type: str) -> bool:
