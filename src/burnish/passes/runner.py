@@ -22,7 +22,7 @@ from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
 from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.floating_point.barriers import with_barriers
-from burnish.passes.floating_point.objections import has_open_operation
+from burnish.passes.floating_point.objections import has_open_operation, linker_objection
 from burnish.passes.floating_point.objections import objection as arithmetic_objection
 from burnish.passes.floating_point.pinning import with_pinned_extrema, with_pinned_products
 from burnish.passes.instrumentation import Instrumentation
@@ -191,7 +191,9 @@ class Pipeline:
             for each in changed
         }
         for each in changed:
-            each.objection = arithmetic_objection(starts[each], source, self._is_linked)
+            each.objection = arithmetic_objection(starts[each], source)
+            if self._is_linked and not each.objection:
+                each.objection = linker_objection(starts[each], originals)
         if snapshot:
             self._object_to_late_choices(starts, snapshot, host)
         if hopeful := [each for each in changed if not each.objection]:

@@ -1,13 +1,15 @@
 """A function is left alone if a pragma or the linker may give its arithmetic other bits."""
 
-import pytest
-
 from burnish import api
 from burnish.ir.parser import parse_module
-from burnish.passes.floating_point.objections import objection
+from burnish.passes.floating_point.objections import linker_objection, objection
 from tests.support.compile import c_to_ir, write
 
-_HEAD = "double pow(double, double), fmax(double, double);"
+_HEAD = """double pow(double, double), fmax(double, double), elsewhere(int); int puts(const char *);
+[[gnu::noinline]] static double ramp(int i) { return i * 0.1 - 1; }
+[[gnu::noinline]] static double third(int i) { return i / 3.0; }
+[[gnu::weak]] double replaceable(int i) { return i; }
+"""
 _FUNCTION = "void {}(int n, double x, double *a, double *c) {{ {} }}"
 _LOOP = "for (int i = 0; i < n; i++)"
 _SUM = f"{_LOOP} s += a[i] * c[i]; *c = s;"
@@ -15,7 +17,13 @@ _LINKED = {
     "product": (f"{_LOOP} c[i] += x * a[i];", True),
     "power": (f"{_LOOP} c[i] = pow(x, a[i]);", True),
     "bound": (f"{_LOOP} c[i] = fmax(a[i], c[i]);", True),
-    "positive": (f"{_LOOP} c[i] = fmax(a[i], 0);", False),
+    "positive": (f"{_LOOP} c[i] = fmax(a[i], 0);", True),
+    "at_least_one": (f"{_LOOP} c[i] = fmax(a[i], 1);", False),
+    "unseen_callee": (f"{_LOOP} c[i] = elsewhere(i);", True),
+    "weak_callee": (f"{_LOOP} c[i] = replaceable(i);", True),
+    "through_pointer": ("((void (*)(int))a)(n);", True),
+    "product_in_callee": (f"{_LOOP} c[i] = ramp(i);", True),
+    "exact_callees": (f'{_LOOP} c[i] = third(i); puts("done");', False),
     "quotients": (f"{_LOOP} c[i] += x / a[i];", False),
     "uncontracted": (f'_Pragma("STDC FP_CONTRACT OFF") double s = 0; {_SUM}', False),
 }
@@ -28,17 +36,22 @@ _PRAGMAS = {
 }
 
 
-def objected(cases, *flags, is_linked):
+def compiled(cases):
     """Clang does not yet vectorise when it prepares for ThinLTO."""
     text = _HEAD + "\n".join(_FUNCTION.format(name, body) for name, (body, _) in cases.items())
-    module = parse_module(c_to_ir(text, "-O2", "-flto=thin", "-fopenmp-simd", *flags))
-    return {each.name for each in module.definitions() if objection([each], module, is_linked)}
+    return parse_module(c_to_ir(text, "-O2", "-flto=thin", "-fopenmp-simd", "--target=x86_64-linux-gnu"))
 
 
-@pytest.mark.parametrize(("cases", "is_linked"), [(_LINKED, True), (_PRAGMAS, False)], ids=["linker", "pragmas"])
-def test_only_what_may_change_is_refused(cases, is_linked):
-    expected = {name for name, (_, is_refused) in cases.items() if is_refused}
-    assert objected(cases, "--target=x86_64-linux-gnu", is_linked=is_linked) == expected
+def test_only_a_sum_that_a_pragma_may_reorder_is_refused():
+    module = compiled(_PRAGMAS)
+    for name, (_, is_refused) in _PRAGMAS.items():
+        assert bool(objection([module.functions[name]], module)) == is_refused, name
+
+
+def test_only_what_the_linker_may_fold_is_refused():
+    functions = compiled(_LINKED).functions
+    for name, (_, is_refused) in _LINKED.items():
+        assert bool(linker_objection([functions[name]], functions)) == is_refused, name
 
 
 def test_only_link_time_optimisation_can_learn_an_argument(tmp_path):

@@ -1,7 +1,7 @@
 """Finds the functions that LLVM may not optimise again, since pins and barriers would not keep their bits."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from burnish.analysis.fp_environment import computes_on_floats, rounds
 from burnish.ir.cfg import CFG, Loop
@@ -19,6 +19,7 @@ from burnish.passes.floating_point.operations import (
     may_be_fused_or_not,
 )
 from burnish.passes.floating_point.signed_zeros import may_choose_a_zero, tie_winner
+from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
 #: Each reads the exception flags, or sets the rounding mode or the mask of traps.
@@ -34,8 +35,8 @@ _X86 = re.compile(r"x86_64|i[3-6]86")
 _FORCES_VECTORS = re.compile(r'"llvm\.loop\.vectorize\.(?:enable", i1 true|width", i32 (?!1\b))')
 
 
-def objection(functions: Sequence[Function], module: Module, is_linked: bool = False) -> str | None:
-    """To a change of a function, given with those that LLVM may inline into it, which may be linked with LTO."""
+def objection(functions: Sequence[Function], module: Module) -> str | None:
+    """To a change of a function, given with those that LLVM may inline into it."""
     code = [item for function in functions for item in function.instructions()]
     if any(map(_reads_sign_of_result, code)):
         return "the function uses the sign or bits of a result, which for a NaN depend on the code around it"
@@ -49,8 +50,21 @@ def objection(functions: Sequence[Function], module: Module, is_linked: bool = F
         return "a pragma lets LLVM reorder a floating-point sum, whose bits then depend on the code around it"
     if {"sin", "cos"} <= set(map(intrinsic_name, arithmetic)):
         return "whether its sin and cos become one call of sincos, with other bits, depends on the code around them"
-    if is_linked and any(map(has_open_operation, functions)):
-        return "the linker might fold or reorder a product, an fmin or a call of the maths library, and so change bits"
+    return None
+
+
+def linker_objection(functions: Sequence[Function], originals: Mapping[str, Function]) -> str | None:
+    """One more under LTO. The linker may inline any callee, and fold it for the arguments of a peeled iteration."""
+
+    def callees(caller: Function | None) -> list[Function | None]:
+        """None stands for code that cannot be seen here."""
+        calls = filter(_may_be_inlined, caller.instructions()) if caller else ()
+        found = (originals.get(call.callee or "") for call in calls)
+        return [each if each and each.is_definition and not each.is_interposable else None for each in found]
+
+    reached: set[Function | None] = reachable(functions, callees)
+    if any(each is None or has_open_operation(each) for each in reached):
+        return "the linker might fold a product, an fmin or a maths function in it or in a callee, and so change bits"
     return None
 
 
@@ -59,6 +73,12 @@ def has_open_operation(function: Function) -> bool:
     calls = function.having(["call"])
     is_open = (kind_of(call) is Kind.FOLDABLE or may_be_fused_or_not(call) or may_choose_a_zero(call) for call in calls)
     return any(is_open) and not is_approximate(function)
+
+
+def _may_be_inlined(item: Instruction) -> bool:
+    if item.site is None or isinstance(item.operands[0], InlineAsm):
+        return False
+    return intrinsic_name(item) is None and library_function(item) is None
 
 
 def _unprotected(item: Instruction) -> str | None:
