@@ -10,6 +10,7 @@ from burnish.toolchain.reoptimise import LAST_BEFORE_VECTORISING
 from tests.support.compile import c_to_ir
 
 _HEAD = """float sinhf(float); double copysign(double, double), fabs(double), fmax(double, double);
+float fmaxf(float, float), fminf(float, float);
 static const double table[] = {10, -10}, five = 5, *const pointers[] = {table, &five};
 static double totals[999];
 typedef float floats __attribute__((vector_size(32), aligned(4)));
@@ -33,6 +34,9 @@ _FOLDED = {
     "known_sign": f"{_LOOP('n')} a[q] = x = x / 3 + copysign(10, q & 1 ? c[q] : fabs(c[q])) * 0.1;",
     "times_zero": f"{_LOOP('n')} a[q] = x = x / 3 + ((double)((unsigned char *)c)[q] * (q & 1) + 10) * 0.1;",
     "other_zero": f"unsigned y = n; {_LOOP('n')} c[q] = fmax(a[q], x), y = y * 5 + 1, x = (int)y >> 31;",
+    "packed_rectifier": "double p = a[0], q = a[1], r = a[2]; c[0] = fmax(p, 0), c[1] = fmax(fabs(q), fabs(r));",
+    "half_a_register": "f[0] = fmaxf(f[0], 0), f[1] = fmaxf(f[1], 0);",
+    "swapped_lane": "double p = a[0], q = a[1]; c[0] = fmax(p, x) / 3 / 5, c[1] = fmax(x, q) / 3 / 5;",
     "hidden_count": "float y = x; *(floats *)f = (floats){} + 10;"
     f" for (long q = n; q != n + 8L; q++, f++) *f = (*f * 0.1f + y){' / 3' * 42};",
 }
@@ -47,6 +51,7 @@ _KEPT = {
     "ramp": f"{_LOOP('n')} a[q] = q * 0.1 + x;",
     "sampled": f"{_LOOP('n')} f[q] = sinhf(q * 0.1f);",
     "bounded": f"{_LOOP('n')} a[q] = x = fmax(x * 0.3, c[q]);",
+    "rectified": f"{_LOOP('n')} f[q] = fminf(fmaxf(f[q], 0), 6);",
     "filled_before": f"{_LOOP('n')} a[q] = q; {_LOOP('n')} c[q] += a[q] * 0.1;",
 }
 

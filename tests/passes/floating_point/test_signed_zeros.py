@@ -4,7 +4,7 @@ import pytest
 
 from burnish import api
 from burnish.ir.parser import parse_module
-from burnish.passes.floating_point.signed_zeros import may_give_either_zero
+from burnish.passes.floating_point.signed_zeros import may_give_either_zero, tie_winner
 from tests.support.compile import build, c_to_ir, run_program, write
 
 _LARGEST = "for (int i = 0; i < n; i++) s = fmax(s, fabs(p[i])); return s;"
@@ -16,7 +16,8 @@ _BODIES = {
     "from_minus_zero": (f"double s = -0.0; {_LARGEST}", True),
     "from_argument": (f"double s = x; {_LARGEST}", True),
     "from_zero": (f"double s = 0; {_LARGEST}", False),
-    "clamped": ("return fmin(fmax(x, 0), 1);", False),
+    "above_zero": ("return fmax(x, 0);", True),
+    "clamped": ("return fmin(fmax(x, -1), 1);", False),
     "negative_bound": ("return fmax(-1, x);", False),
 }
 
@@ -32,11 +33,24 @@ def test_a_choice_is_found_only_where_both_zeros_can_meet(functions, name):
     assert any(map(may_give_either_zero, functions[name].instructions())) == _BODIES[name][1]
 
 
+def test_a_constant_wins_a_tie_only_in_whole_registers():
+    winners = {("double", 2): 1, ("float", 8): 1, ("float", 2): None, ("double", 6): None}
+    text = "".join(
+        f"typedef {lane} {lane}{count} __attribute__((ext_vector_type({count})));"
+        f"void f{lane}{count}({lane}{count} *p) {{ *p = __builtin_elementwise_max(*p, ({lane}{count})0); }}"
+        for lane, count in winners
+    )
+    module = parse_module(c_to_ir(text, "-O1", "--target=x86_64-linux-gnu"))
+    calls = (call for function in module.definitions() for call in function.having(["call"]))
+    assert list(map(tie_winner, calls)) == list(winners.values())
+
+
 _ROWS = "for (int j = 0; j < n; j++) {{ double s = b[j]; for (int k = 0; k < n; k++) {}; c[j] = s; }}"
 _KERNELS = {
     "lanes": _ROWS.format("s = fmin(s * b[k], a[k * n + j])"),
     "swapped": _ROWS.format("s = fmax(a[k * n + j], s * b[k])"),
     "bound": _ROWS.format("s = fmin(s * a[k * n + j], 0)"),
+    "rectified": _ROWS.format("s = fmax(s * a[k * n + j], 0) * b[k]"),
     "beside": _ROWS.format("s *= a[k * n + j]") + "c[0] = fmax(a[1], a[2]), c[9] = fmin(a[4], a[3]);",
     "moved": "for (int j = 0; j < n; j++) { double s = 1; for (int k = 0; k < n; k++) s = fmin(-a[k], s * 3) * b[k];"
     " c[j] = s * b[j]; }",

@@ -27,7 +27,7 @@ from burnish.ir.parser import parse_function, parse_module
 from burnish.ir.printer import print_function
 from burnish.passes.floating_point.operations import FENCE, Kind, as_fused, is_fused, kind_of, may_be_fused_or_not
 from burnish.passes.floating_point.same_code import is_same_code
-from burnish.passes.floating_point.signed_zeros import may_choose_a_zero, winner_first
+from burnish.passes.floating_point.signed_zeros import is_rectifier, may_choose_a_zero, winner_first
 from burnish.semantics.operations import intrinsic_name
 from burnish.toolchain.jobs import Job
 from burnish.toolchain.reoptimise import VectorisingHalf
@@ -36,7 +36,7 @@ from burnish.toolchain.reoptimise import VectorisingHalf
 def functions_with_choices(names: Collection[str], snapshot: str, clangs: Module, job: Job, scratch: Path) -> set[str]:
     """Those of the named functions whose code in `clangs` may give other bits than their code in the snapshot."""
     module = parse_module(snapshot)
-    fenced = {name for name in names if any(map(may_choose_a_zero, module.functions[name].having(["call"])))}
+    fenced = {name for name in names if _needs_fences(module.functions[name], clangs.functions[name])}
     for name in names:
         module.replace(_with_fused_products(module.functions[name]))
     for name in fenced:
@@ -63,6 +63,12 @@ def _with_fused_products(function: Function) -> Function:
             assert call.site and call.callee
             names[call.callee] = module.declare(as_fused(call.callee), call.site.signature).name
     return parse_function(module, renamed(print_function(function), names))
+
+
+def _needs_fences(early: Function, late: Function) -> bool:
+    """Fences keep a loop from being vectorised, so rectifiers get none as long as clang has kept them as they are."""
+    before, after = (list(filter(may_choose_a_zero, each.having(["call"]))) for each in (early, late))
+    return bool(before) and not all(map(is_rectifier, before + after))
 
 
 def _with_fenced_extrema(function: Function) -> Function:

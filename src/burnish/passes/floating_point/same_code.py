@@ -59,6 +59,7 @@ class _Comparison:
             leaves = (self._arguments.get(first, first), second)
             _require(len(set(map(_meaning, leaves, self._modules))) == 1)
             return []
+        _require(first.type is second.type)
         if first.opcode in ("fadd", "fsub") and intrinsic_name(second) == "fma":
             return [_addends(first, second)]
         _require(_operation(first) == _operation(second) and self._effects.get(first, second) is second)
@@ -121,7 +122,7 @@ def _is_pure(item: Instruction) -> bool:
 
 def _operation(item: Instruction) -> tuple[object, ...]:
     kind = (item.opcode, item.predicate, as_fused(item.callee or ""), item.flags & FAST_MATH)
-    return (*kind, item.type, item.element_type, item.indices, item.detail)
+    return (*kind, item.element_type, item.indices, item.detail)
 
 
 def _without_fences(value: Value) -> Value:

@@ -6,7 +6,7 @@ or vectorised the code around them.
 
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction, is_instruction
-from burnish.ir.types import DOUBLE, FLOAT, FloatType
+from burnish.ir.types import DOUBLE, FLOAT, FloatType, Type, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstFloat, Poison, Value
 from burnish.passes.floating_point.operations import floating_operands, is_fused
 from burnish.semantics.operations import intrinsic_name, operands_of
@@ -30,14 +30,26 @@ def may_choose_a_zero(item: Instruction) -> bool:
 
 
 def may_give_either_zero(item: Instruction) -> bool:
-    """Unless the program has said that it does not care. `fmax(x, 0)` always gives 0, at run time and when folded."""
-    name = intrinsic_name(item)
-    if name not in _EXTREMA or "nsz" in item.flags:
+    """Unless the program has said that it does not care."""
+    if intrinsic_name(item) not in _EXTREMA or "nsz" in item.flags:
         return False
-    bound = item.arguments[1]
-    if isinstance(bound, ConstFloat) and not _is_negative_zero(bound) and (bound.bits or name == "maxnum"):
+    bound = _constant_bound(item)
+    if bound is not None and bound.bits and not _is_negative_zero(bound):
         return False
     return any(_may_be_negative_zero(each) for each in reachable(_choices(item), _choices) if not _choices(each))
+
+
+def is_rectifier(call: Instruction) -> bool:
+    """`fmax(x, 0)` gives 0 when folded, and at run time too, unless it shares a vector with some other `fmax`."""
+    bound = _constant_bound(call)
+    return intrinsic_name(call) == "maxnum" and bound is not None and not bound.bits and tie_winner(call) == 1
+
+
+def _constant_bound(call: Instruction) -> ConstFloat | None:
+    """The second operand, if it is one constant in all lanes."""
+    second = call.arguments[1]
+    first_lane, *others = set(second.members) if isinstance(second, Aggregate) else [second]
+    return first_lane if isinstance(first_lane, ConstFloat) and not others else None
 
 
 def _choices(value: Value) -> list[Value]:
@@ -72,7 +84,7 @@ def tie_winner(call: Instruction, guesses: bool = False) -> int | None:
     first, second = call.arguments
     if isinstance(second, Constant):
         # LLVM has folded any call with a constant NaN.
-        return 1 if not isinstance(second, Aggregate) or len(set(second.members)) == 1 else None
+        return None if _constant_bound(call) is None or _is_padded(call.type) else 1
     # Code generation sees one block at a time, and under `optnone` one instruction.
     if "optnone" not in function.attributes and _is_seen_as_number(second, call.block, _DEPTH):
         is_sure = is_instruction(second, "sitofp") and isinstance(call.type, FloatType)
@@ -82,6 +94,13 @@ def tie_winner(call: Instruction, guesses: bool = False) -> int | None:
 
 def winner_first(call: Instruction) -> list[Value]:
     return call.arguments[::-1] if tie_winner(call, guesses=True) else call.arguments
+
+
+def _is_padded(type: Type) -> bool:
+    """Code generation fills the rest of a register with undefined lanes, and takes those for possible NaNs."""
+    if not isinstance(type, VectorType):
+        return False
+    return type.count.bit_count() != 1 or (type.count, type.element) == (2, FLOAT)
 
 
 def _is_seen_as_number(value: Value, block: Block, depth: int) -> bool:
