@@ -23,6 +23,19 @@ DATA = ("int counter# = 3;", 'const char *name# = "abc";', "const int table#[4] 
 #: By family. E is any expression, C a condition and K a constant; `$` makes a name unique, and `|` parts lines.
 _STATEMENTS = {
     "arithmetic": ("v = E;", "v += E;", "if (C) v = E;", "v = C ? E : E;", "unsigned char t$ = E;|v ^= t$;"),
+    "guard": (
+        "if (x < K) {|int t$ = x + K;|v ^= t$;|}",
+        "if (y > 0) {|int t$ = x / y;|v ^= t$;|}",
+        "if (y >= 0 && y < 4) {|int t$ = q[y];|v ^= t$;|}",
+        "if (x >= 0 && x < K) {|int t$ = x * 1e6f;|v ^= t$;|}",
+    ),
+    "scale": ("v ^= (x * 2);", "v ^= (y * 8);", "int t$ = x & 255;|v ^= (t$ * 2);", "v ^= (x / 2);"),
+    "aggregate": (
+        "int m$[2][2] = { { x, K }, { y, K } };|v ^= m$[x & 1][y & 1];",
+        "int m$[2][2] = { { x, K }, { y, K } };|use(m$[0]);|v ^= m$[1][0];",
+        "struct { int a[2], b; } w$ = { { x, K }, y };|use(w$.a);|v ^= w$.b;",
+        "struct item w$ = *s;|w$.value = E;|visit(&w$);",
+    ),
     "memory": ("p[0] = E;|v += q[0];", "v += p[1];|q[x & 1] = E;", "if (p != q) *p = v;", "s->value = E;|s->tag = K;"),
     "loop": (
         "for (int i = 0; i < (x & 3); i++) {|v += p[i];|}",
@@ -88,24 +101,42 @@ _ARBITRARY = {
     "change pointer": (r"(?<!int \*)\b[pq]\b", "p", "q"),
     "change type": (r"^(?:int|unsigned char)(?= [vt]\d* =)", "unsigned", "short", "long", "signed char", "int"),
     "multiply by shift": (r"\((\w+) \* 2\)", r"(\1 << 1)"),
+    "divide by shift": (r"\((\w+) / 2\)", r"(\1 >> 1)"),
+    "hoist past a test": (r"^(if .*\{\n)(int .*\n)", r"\2\1"),
+    "add dead arithmetic": (r"^int v = .*\n", *(rf"\g<0>int dead = x {each} y;\n" for each in _OPERATORS)),
+    "index past a part": (r"(?<=\.)b(?=;)", "a[2]"),
+    "index past a row": (r"\[1\]\[0\]", "[0][2]"),
     "take the sign": (r"= - (t\d+)", r"= \1 > 0 ? -1 : 0", r"= (\1 < 0) - (\1 > 0)"),
     "change function": (r"\b(memmove|calloc\(2, 4\))", "memcpy", "malloc(8)"),
     "add read": (r"^return v;\n}\Z", "v += p[y & 7] & 0;\nreturn v;\n}", "v += *s->link & 0;\nreturn v;\n}"),
     "add restrict": (r"int \*([pq]),", r"int *restrict \1,"),
 }
+_UNDEFINED = (
+    "int unset, copy = unset;",
+    "struct item unset; int copy = unset.value;",
+    "int *beyond = p + 1000;",
+    "int order = (void *)r < (void *)&v;",
+    "int twice = 0; twice = twice++;",
+    "long *wider = (long *)((char *)&v + 1);",
+    "memcpy(s->link, s->link, 0);",
+    "int *gone; { int inner; gone = &inner; } int is_null = !gone;",
+    "int none[x & 1];",
+)
 #: No run shows what is wrong with these.
 _WRONG = {
     "leave the order open": (r"int (t\d) = (event.*);\nint (u\d) = (event.*);\nv \+= .*", r"v += \2 ^ \4;"),
     "hide data": (r"^(int counter#|const int table#)", r"static \1"),
     "make data constant": (r"^const char \*name#", "const char *const name#"),
+    "make a written local constant": (r"^int (t\d) = (.*);\nuse\(&\1\);", r"const int \1 = \2;\nuse((int *)&\1);"),
+    "add an undefined statement": (r"^int v = .*\n", *(rf"\g<0>{each}\n" for each in _UNDEFINED)),
     "enlarge the frame": (
         r"^int (t\d) = (.*);\nuse\(&\1\);\nv \^= \1;",
         r"int \1[1 << 24];\n*\1 = \2;\nuse(\1);\nv ^= *\1;",
     ),
 }
-_WRONG_SHARE = 0.06
+_WRONG_SHARE = 0.15
 _MUTATED_SHARE = 0.8
-_ATTEMPTS = 40
+_ATTEMPTS, _DRAWS = 40, 200
 
 
 @dataclass(frozen=True)
@@ -143,33 +174,39 @@ def _edited(text, edits, random):
     for kind in random.choices(list(edits), k=_ATTEMPTS):
         pattern, *replacements = edits[kind]
         # Matches may overlap, so each start is tried.
-        found = [match for start in range(len(text)) if (match := re.compile(pattern, re.M).match(text, start))]
-        if found:
-            match = random.choice(found)
+        starts = [each.start() for each in re.finditer(f"(?={pattern})", text, re.M)]
+        if starts:
+            match = re.compile(pattern, re.M).match(text, random.choice(starts))
             result = text[: match.start()] + match.expand(random.choice(replacements)) + text[match.end() :]
             if result != text:
                 return result, kind
     return text, "nothing"
 
 
+def _source(random, edit):
+    """A family and a text. The edit is drawn first, and the text again until it applies, so that none is rare."""
+    for _ in range(_DRAWS):
+        families = random.sample(list(_STATEMENTS), random.choice((1, 1, 2, 3)))
+        ordered = sorted(families, key=lambda family: family == "retyping")
+        lines = [_filled(random.choice(_STATEMENTS[family]), random, number) for number, family in enumerate(ordered)]
+        helpers = [_filled(_HELPER, random, 0)] if "helper" in families else []
+        text = "\n".join([*DATA, *helpers, HEADER, f"int v = {random.choice('xy')};", *lines, "return v;", "}"])
+        if re.search(edit[0], text, re.M):
+            break
+    return f"C {families[0]}", text
+
+
 def c_pair(random: Random) -> CPair:
-    families = random.sample(list(_STATEMENTS), random.choice((1, 2, 2, 3)))
-    ordered = sorted(families, key=lambda family: family == "retyping")
-    lines = [_filled(random.choice(_STATEMENTS[family]), random, number) for number, family in enumerate(ordered)]
-    helpers = [_filled(_HELPER, random, 0)] if "helper" in families else []
-    source = "\n".join([*DATA, *helpers, HEADER, f"int v = {random.choice('xy')};", *lines, "return v;", "}"])
-    if random.random() < _WRONG_SHARE:
-        target, step = _edited(source, _WRONG, random)
-        return CPair(f"C {families[0]}", (step,), source, target, is_right=False, is_wrong=True)
-    is_right = random.random() > _MUTATED_SHARE
-    target, steps = source, []
-    if is_right or random.random() < 0.3:
+    is_wrong, is_right = random.random() < _WRONG_SHARE, random.random() > _MUTATED_SHARE
+    kind, edit = random.choice(list((_WRONG if is_wrong else _RIGHT if is_right else _ARBITRARY).items()))
+    family, source = _source(random, edit)
+    # Most changes of a number spare the data, which has many.
+    kept = "\n".join(DATA) if kind == "change constant" and random.random() < 0.8 else ""
+    target, step = _edited(source.removeprefix(kept), {kind: edit}, random)
+    target, steps = kept + target, (step,)
+    if step == "nothing":
+        is_wrong, is_right = False, True
+    elif not is_wrong and random.random() < 0.3:
         target, step = _edited(target, _RIGHT, random)
-        steps.append(step)
-    if not is_right:
-        # Most mutations spare the data, which has many constants.
-        kept = "" if random.random() < 0.1 else "\n".join(DATA)
-        target, step = _edited(target.removeprefix(kept), _ARBITRARY, random)
-        target = kept + target
-        steps.append(step)
-    return CPair(f"C {families[0]}", tuple(steps), source, target, is_right)
+        steps = (step, *steps)
+    return CPair(family, steps, source, target, is_right and not is_wrong, is_wrong)
