@@ -15,6 +15,10 @@ typedef int lanes __attribute__((vector_size(8), aligned(4)));
 typedef unsigned unsigned_lanes __attribute__((vector_size(8)));
 int counter;
 
+// Unused comparisons.
+void wrong_unused_order(char *p, char *q) { @|int less = p < q;@ }
+void wrong_unused_test_after_free(char *p) { free(p); @|int is_null = !p;@ }
+
 // The type of an access.
 int wrong_element(struct row *r, struct row *s) { int *p = r->cells; return s->cells[0] ^ @p|r->cells@[1]; }
 char wrong_character(struct row *r) { char *p = &r->tag; return @*p|r->tag@; }

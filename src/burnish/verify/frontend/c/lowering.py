@@ -23,6 +23,7 @@ from burnish.verify.frontend.c.marks import Marks, mark_hazards, mark_puns
 from burnish.verify.frontend.c.sroa import promote_locals
 from burnish.verify.frontend.c.syntax import FunctionSyntax
 from burnish.verify.frontend.c.wrappers import relax_calls, relax_parameters
+from burnish.verify.kernel.c_demands import CHECK
 
 _SCALARS = (IntType, FloatType, PointerType)
 
@@ -177,9 +178,13 @@ def _name_parameters(function: Function) -> None:
 
 def _remove_dead_code(function: Function) -> None:
     """Of the kinds that the steps above leave behind. None of them has an effect or is ever undefined."""
+
+    def is_harmless(item: Instruction) -> bool:
+        if item.opcode == "icmp" and isinstance(item.operands[0].type, PointerType):
+            return item.name.startswith(CHECK)
+        return item.opcode in ("phi", "freeze", "icmp", "zext", "trunc", "lshr")
+
     items = list(function.instructions())
-    roots: list[Value] = [
-        item for item in items if item.detail or item.opcode not in ("phi", "freeze", "icmp", "zext", "trunc", "lshr")
-    ]
+    roots: list[Value] = [item for item in items if item.detail or not is_harmless(item)]
     live = reachable(roots, lambda value: value.operands if isinstance(value, Instruction) else ())
     remove([item for item in items if item not in live])
