@@ -34,6 +34,9 @@ DECLARATIONS = {
     "@memcmp": "declare i32 @memcmp(ptr captures(none), ptr captures(none), i64) memory(argmem: read)"
     " nounwind willreturn",
     "@strlen": "declare i64 @strlen(ptr captures(none)) memory(argmem: read) nounwind willreturn",
+    "@strcpy": "declare ptr @strcpy(ptr, ptr)",
+    "@strcmp": "declare i32 @strcmp(ptr, ptr)",
+    "@measure": "declare float @measure(float)",
     "@__errno_location": "declare ptr @__errno_location() memory(none) nounwind willreturn",
 }
 _TYPE_TAGS = """\
@@ -147,7 +150,10 @@ class _Generator:
     def undef(self):
         random, T = self.random, self.type
         special = random.choice(("undef", "undef", "poison")) if self.with_undef else "poison"
-        match random.randrange(4):
+        match random.randrange(5):
+            case 4:
+                name = random.choice(("smax", "umin", "uadd.sat"))
+                self.number(f"call {T} @llvm.{name}.{T}({T} {special}, {T} {self.operand()})")
             case 0:
                 self.number(f"select i1 {self.condition()}, {T} {self.variable()}, {T} {special}")
             case 1 if self.with_undef:
@@ -313,7 +319,12 @@ class _Generator:
     def library(self):
         random = self.random
         a, b, size = self.place(), random.choice((self.place(), "@text")), random.choice((1, 1, self.bits // 8))
-        match random.randrange(5):
+        match random.randrange(7):
+            case 5:
+                self.value(f"call ptr @strcpy(ptr {a}, ptr @text)")
+            case 6:
+                order = self.value(f"call i32 @strcmp(ptr {b}, ptr @text)")
+                self.number(f"zext i1 {self.value(f'icmp eq i32 {order}, 0')} to {self.type}")
             case 0 | 1:
                 order = self.value(
                     f"call i32 @memcmp(ptr {a}, ptr {b}, i64 {size + (a in ('%p', '%q') and b == '@text')})"
@@ -344,6 +355,8 @@ class _Generator:
         a = self.value(
             f"bitcast i32 {self.variable()} to float" if T == "i32" else f"sitofp {T} {self.variable()} to float"
         )
+        if random.random() < 0.4:
+            a = self.value(f"call float @{random.choice(('measure', 'llvm.fabs.f32'))}(float {a})")
         b = random.choice(("0.0", "-0.0", "1.0", "2.0", a))
         opcode = random.choice(("fadd", "fsub", "fmul"))
         c = self.value(f"{opcode} {random.choice(('', '', *FLAGS[opcode]))} float {a}, {b}")
@@ -366,7 +379,9 @@ class _Generator:
 
     def pointers(self):
         random, a, b = self.random, self.place(), self.place()
-        match random.randrange(4):
+        match random.randrange(5):
+            case 4:
+                self.lines.append(f"store i64 {self.value(f'ptrtoint ptr {a} to i64')}, ptr %p, align 1")
             case 0:
                 test = self.value(f"icmp {random.choice(('eq', 'ne', 'ult'))} ptr {a}, {random.choice((b, 'null'))}")
                 self.load(self.value(f"select i1 {test}, ptr {a}, ptr {b}"))

@@ -156,6 +156,22 @@ def add_flag(text):
 
 
 @_edit(ARBITRARY)
+def add_flag_to_call(text):
+    text.replace(r"call (?=float)", *(f"call {flag} " for flag in FLAGS["fadd"]))
+
+
+@_edit(ARBITRARY)
+def store_pointer_for_number(text):
+    text.replace(rf"({_VALUE}) = ptrtoint ptr (\S+) to i64\n  store i64 \1,", r"store ptr \2,")
+
+
+@_edit(ARBITRARY)
+def fold_to_constant(text):
+    match = text.find(rf"^  ({_VALUE}) = (?:call|select|and|or|mul|freeze|phi) (?:i1 .*?, )?i\d+ .*\n")
+    text.replace_uses(match, match[1], text.random.choice(("0", "1", "-1", "undef")))
+
+
+@_edit(ARBITRARY)
 def use_twice(text):
     """Right for every value but undef."""
     text.replace(rf"= (?:mul (i\d+ )({_VALUE}), 2|shl (i\d+ )({_VALUE}), 1)$", r"= add \1\3\2\4, \2\4")

@@ -23,7 +23,7 @@ _MOVES = ("move instruction", "delete effect", "forward memory")
 #: The mutations that bear most on each feature.
 _APT = {
     "arithmetic": ("add flag", "change constant", "change opcode", "bypass", "move instruction"),
-    "undef": ("use twice", "add demand", "bypass", "use undef", "add result attribute"),
+    "undef": ("use twice", "add demand", "bypass", "use undef", "add result attribute", "fold to constant"),
     "memory": (*_MOVES, "use twice", "add demand", "add access", "add metadata", "raise alignment"),
     "loop": ("change constant", "change opcode", "change operand", "add flag", "move instruction"),
     "call": (*_MOVES, "use twice", "delete call", "repeat call", "add function attribute", "add value attribute"),
@@ -31,11 +31,21 @@ _APT = {
     "tbaa": (*_MOVES, "change type tag"),
     "lifetime": (*_MOVES, "move local to helper"),
     "helper": ("add value attribute", "add function attribute", "add result attribute", "add flag", "use twice"),
-    "library": ("change opcode", "change constant", "move instruction", "bypass", "swap operands", "narrow comparison"),
+    "library": (
+        *("change opcode", "change constant", "move instruction", "bypass", "swap operands", "narrow comparison"),
+        *("add value attribute", "add function attribute"),
+    ),
     "data": (*_MOVES, "change initial value", "add function attribute"),
-    "floating": ("add flag", "bypass", "change opcode"),
+    "floating": ("add flag", "add flag to call", "bypass", "change opcode"),
     "vector": ("change constant", "use undef", "bypass"),
-    "pointers": ("change address", "bypass", "fix branch", "add value attribute", "add flag"),
+    "pointers": (
+        "change address",
+        "bypass",
+        "fix branch",
+        "add value attribute",
+        "add flag",
+        "store pointer for number",
+    ),
 }
 _MUTATED_SHARE = 0.8
 _ATTEMPTS = 40
