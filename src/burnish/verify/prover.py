@@ -175,7 +175,7 @@ def _refine(checker: Checker, search: Callable[[Checker], Refinement], unrolling
         if context.undef.readings and not has_loops:
             plan = Plan.uniform(context.source.cfg, context.target.cfg, unrolling)
             with suppress(Rejected):
-                return checker.check(ReadingOnce(context, plan))
+                return follow(checker, plan, ReadingOnce)
         for around_calls in (False, True) if checker.has_calls and context.has_choices else (False,):
             with suppress(Rejected, Unsupported):
                 return checker.check(Quantified(unrolling, work, around_calls))

@@ -231,9 +231,9 @@ def find_simulation(checker: Checker) -> Refinement:
     raise failures[0]
 
 
-def follow(checker: Checker, plan: Plan) -> Refinement:
+def follow(checker: Checker, plan: Plan, kind: type[Guessed] = Guessed) -> Refinement:
     """On a failure, guess more bounds, or else treat the loop that is to blame in its next way."""
-    certificate, first = Guessed(checker.context, plan), None
+    certificate, first = kind(checker.context, plan), None
     guesses = certificate.guesses
     while True:
         try:
