@@ -49,6 +49,14 @@ def test_small_sizes_take_clang_s_code(tmp_path):
     assert "x float>" not in functions["columns"].text and HAS_AVX2 not in functions["columns"].text
 
 
+def test_a_debugger_can_step_into_a_function_that_only_dispatches(tmp_path):
+    source, output = write(tmp_path, "deep.c", _DEEP), tmp_path / "deep.ll"
+    assert not api.cc(["--target=x86_64-linux-musl", "-O2", "-g", "-S", "-emit-llvm", source, "-o", output]).faults
+    module = parse_module(output.read_text())
+    scopes = {module.functions[name].metadata["dbg"] for name in ("product", "product.small")}
+    assert [module.metadata[each].string("name") for each in scopes] == ["product", "product"]
+
+
 def test_a_default_build_gets_avx2_and_no_fused_products(tmp_path):
     text = compiled(tmp_path)
     assert "@columns.avx2(" in text and "+avx2" in text and not re.search(r"\+fma|call .*@llvm\.fma\.", text)

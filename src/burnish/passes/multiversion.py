@@ -140,11 +140,19 @@ def _moved_aside(clangs: Function) -> Function:
     # Only the body's own text has the order of each value's uses, on which code generation depends.
     header, body = print_function(small).partition("\n")[0], print_function(clangs).partition("\n")[2]
     module.replace(parse_function(module, f"{header}\n{body}"))
-    metadata = {kind: node for kind, node in clangs.metadata.items() if kind != "dbg"}
-    caller = replace(clangs, metadata=metadata, text=None, _blocks=[])
+    caller = replace(clangs, metadata=_with_own_subprogram(clangs), text=None, _blocks=[])
     _hand_over(caller.add_block(), small)
     require_hand_over(caller.entry, module.functions[small.name])
     return caller
+
+
+def _with_own_subprogram(function: Function) -> dict[str, str]:
+    """Two functions may not share one, and a debugger would step over a function that has none."""
+    metadata, table = dict(function.metadata), function.module.metadata
+    if scope := metadata.get("dbg"):
+        fields = (f"{name}: {text}" for name, text in table[scope].fields.items() if name != "retainedNodes")
+        metadata["dbg"] = table.add(f"distinct !DISubprogram({', '.join(fields)})")
+    return metadata
 
 
 def _hand_over(block: Block, callee: Function) -> None:
