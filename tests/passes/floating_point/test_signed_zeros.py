@@ -45,6 +45,14 @@ def test_a_constant_wins_a_tie_only_in_whole_registers():
     assert list(map(tie_winner, calls)) == list(winners.values())
 
 
+def test_a_converted_integer_is_only_guessed_to_win_a_tie():
+    """Code generation turns this select into a branch, after which it no longer knows where `t` comes from."""
+    body = "double t = n, q = x / y; *p = n > 9 ? q : y; return __builtin_fmax(x, t);"
+    text = f"double f(int n, double x, double y, double *p) {{ {body} }}"
+    (call,) = parse_module(c_to_ir(text, "-O2", "--target=x86_64-linux-gnu")).functions["f"].having(["call"])
+    assert (tie_winner(call), tie_winner(call, guesses=True)) == (None, 1)
+
+
 _ROWS = "for (int j = 0; j < n; j++) {{ double s = b[j]; for (int k = 0; k < n; k++) {}; c[j] = s; }}"
 _KERNELS = {
     "lanes": _ROWS.format("s = fmin(s * b[k], a[k * n + j])"),
@@ -57,9 +65,7 @@ _KERNELS = {
 }
 #: Once clang has unrolled the loop, `p` is a converted integer in all copies but the first.
 _UNROLLED = _ROWS.format("s *= a[k * n + j]") + (
-    "double p = 1; unsigned x = n;"
-    "for (int k = 0; k < n; k++) c[k] = fmax(a[k], p), x = x * 5 + 1, p = (int)x >> 31;"
-    "c[0] = fmax(a[0], n % 2);"
+    "double p = 1; unsigned x = n; for (int k = 0; k < n; k++) c[k] = fmax(a[k], p), x = x * 5 + 1, p = (int)x >> 31;"
 )
 _MAIN = r"""
 double a[48 * 48], b[48], c[48];

@@ -5,8 +5,8 @@ or vectorised the code around them.
 """
 
 from burnish.ir.graph import reachable
-from burnish.ir.model import Argument, Block, Instruction, is_instruction
-from burnish.ir.types import DOUBLE, FLOAT, FloatType, Type, VectorType
+from burnish.ir.model import Argument, Block, Instruction
+from burnish.ir.types import DOUBLE, FLOAT, Type, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstFloat, Poison, Value
 from burnish.passes.floating_point.operations import floating_operands, is_fused
 from burnish.semantics.operations import intrinsic_name, operands_of
@@ -74,7 +74,8 @@ def _is_negative_zero(constant: ConstFloat) -> bool:
 def tie_winner(call: Instruction, guesses: bool = False) -> int | None:
     """Which operand x86's `fmin` or `fmax` gives for 0 and -0: the second, if that is known to be no NaN.
 
-    Code generation may first rewrite a longer expression, and then no longer know. So there the answer is a guess.
+    Code generation may first rewrite an expression, or split its block at a select or a division, and then no longer
+    know. So for all but a constant that answer is a guess.
     """
     function = call.block.function
     features = function.target_features
@@ -86,9 +87,8 @@ def tie_winner(call: Instruction, guesses: bool = False) -> int | None:
         # LLVM has folded any call with a constant NaN.
         return None if _constant_bound(call) is None or _is_padded(call.type) else 1
     # Code generation sees one block at a time, and under `optnone` one instruction.
-    if "optnone" not in function.attributes and _is_seen_as_number(second, call.block, _DEPTH):
-        is_sure = is_instruction(second, "sitofp") and isinstance(call.type, FloatType)
-        return 1 if is_sure or guesses else None
+    if guesses and "optnone" not in function.attributes and _is_seen_as_number(second, call.block, _DEPTH):
+        return 1
     return 0 if _is_opaque(second) and not isinstance(first, Constant) else None
 
 
