@@ -35,6 +35,8 @@ class Codec:
         self._terms, self._undef, self._objects, self._layout = terms, undef, objects, objects.layout
         self._undef_inputs = undef_inputs
         self._tables: dict[Named, list[Chunk]] = {}
+        #: The term of each scalar of a constant, by those of its bytes.
+        self._wholes: dict[tuple[Node, ...], Node] = {}
         #: Evaluates a constant of a module. The executor supplies it.
         self.evaluate: Callable[[Module, Constant], Cells]
 
@@ -109,7 +111,8 @@ class Codec:
             if all(self._undef.is_constant(each.data) for each in part):
                 return part[0]._replace(data=self._undef.constant(8 * size))
             if not varies:
-                return part[0]._replace(data=terms.concat(*(each.data for each in reversed(part))))
+                pieces = tuple(each.data for each in part)
+                return part[0]._replace(data=self._wholes.get(pieces) or terms.concat(*reversed(pieces)))
         name = place.object.data, size
         data = self._undef.note_read(terms.unknown(("constant", name, varies), 8 * size, offset, varies=varies))
         if len(table) < size or not all(each.data.is_constant and each[1:] == table[0][1:] for each in table):
@@ -135,6 +138,8 @@ class Codec:
         found = [padding] * self._layout.size(constant.type)
         for (lane, offset), cell in zip(self.scalars(constant.type), self.evaluate(module, constant), strict=True):
             chunk = self.encode(cell, lane)
-            for at in range(chunk.data.bits // 8) if not self._undef.is_constant(chunk.data) else ():
-                found[offset + at] = chunk._replace(data=terms.extract(chunk.data, 8 * at, 8))
+            if not self._undef.is_constant(chunk.data):
+                pieces = tuple(terms.extract(chunk.data, low, 8) for low in range(0, chunk.data.bits, 8))
+                found[offset : offset + len(pieces)] = (chunk._replace(data=each) for each in pieces)
+                self._wholes[pieces] = chunk.data
         return found
