@@ -75,6 +75,12 @@ void longjmp(void *, int);
 int guarded(int x) { long place[64]; if (_setjmp(place)) return 0; return x == 4321 ? @1|2@ : 3; }
 int caught(int x) { long place[64]; if (!_setjmp(place)) longjmp(place, @1|2@); return x; }
 void blamed(int x) { if (x == 99) note(strerror(2), *strerror(2) @+|-@ 1); }
+int patient(unsigned char *p, int n, int key) {
+    int i = 0;
+    if (n < 20 || n > 30) return 0;
+    while (i < n) i++;
+    return key == 7654321 && p[0] == 77 ? @1|2@ : 0;
+}
 int mended(struct node *p) { @|if (!p) return 0;@ return p->count; }
 """
 
@@ -92,7 +98,18 @@ def results(folder):
         write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, text).replace("\0", "||")) for name, side in sides.items()
     ]
     names = ["deep", "scripted", "starved", "mended", "unsized", "span", "more", "apart", "unset"]
-    names += ["reported", "swapped", "parsed", "read_first", "shifted", "digits", "guarded", "caught", "blamed"]
+    names += [
+        "reported",
+        "swapped",
+        "parsed",
+        "read_first",
+        "shifted",
+        "digits",
+        "guarded",
+        "caught",
+        "blamed",
+        "patient",
+    ]
     return {each.function: each for each in api.verify(api.Sources(files), functions=names)}
 
 
@@ -143,6 +160,10 @@ def test_a_difference_of_pointers_into_a_local_does_not_show_its_address(results
 def test_a_run_goes_on_past_setjmp_but_does_not_jump_back(results):
     assert results["guarded"].counterexample.arguments == {"x": "4321"}
     assert results["caught"].verdict == "unknown"
+
+
+def test_a_loop_that_no_input_ends_early_is_run_to_its_end(results):
+    assert results["patient"].verdict == "refuted"
 
 
 def test_a_fix_of_undefined_behaviour_is_proved_with_its_input(results):

@@ -228,7 +228,7 @@ class _Test:
             stubs = {name: each for name, each in _PRINTERS.items() if name not in self._defined}
         for name in sorted(self.declared.keys() & FAILING_FUNCTIONS.keys()):
             result, error = FAILING_FUNCTIONS[name]
-            stubs[name] = "void", f"return *test_errno() = {error}, {result};"
+            stubs[name] = "void", f"return *test_errno() = {error}, {result};" if error else f"return {result};"
         for name, (parameters, body) in stubs.items():
             heading = f"long test_stub_{name}({parameters})"
             yield from [f"{heading}{_label(name)};", f"{heading} {{ {body} }}"]

@@ -214,7 +214,7 @@ class TrialRun(CheckedRun):
             raise Unsupported("a call that need not fail, or that the system need not survive")
         self.failures.append(call)
         result, error = FAILING_FUNCTIONS[name]
-        if machine.errno is not None:
+        if machine.errno is not None and error:
             machine.typed.store(I32, error, (machine.errno, 0))
         return Marked(NULL if call.type is PTR else result % (1 << machine.layout.bits(call.type)))
 

@@ -77,13 +77,13 @@ class _Candidate:
     fuel: int = _FUEL
     #: Whether it descends from inputs on which the two sides take different ways.
     is_apart: bool = False
-    #: Whether it is to mend a run that is undefined.
-    is_repair: bool = False
     #: Whether its run may stay long in a loop that its inputs could end.
     is_patient: bool = False
+    #: Whether it is to mend a run that is undefined, or in which an assertion fails.
+    is_repair: bool = False
 
     def child(self, distance: float, edge: Hashable, start: Tape | _Goal, first_new: int) -> "_Candidate":
-        return _Candidate(distance, edge, start, self.entry, first_new, self.fuel, self.is_apart)
+        return _Candidate(distance, edge, start, self.entry, first_new, self.fuel, self.is_apart, self.is_patient)
 
 
 class DirectedSearch:
@@ -178,9 +178,8 @@ class DirectedSearch:
             self._attempts[key] = max(self._attempts[key], 1)
         is_defined = before is not None and self._is_proper(before.behaviour)
         if self._is_new(candidate, tuple(each.taken.term for each in source.decisions)):
-            self._add_alternatives(
-                candidate, inputs, source, is_defined, before is not None and self._is_refused(before.behaviour)
-            )
+            is_refused = before is not None and self._is_refused(before.behaviour)
+            self._add_alternatives(candidate, inputs, source, is_defined, is_refused)
         self._add_variants(candidate, inputs, source, is_defined)
         if before is None or not is_defined or not source.reached:
             return None
@@ -247,8 +246,7 @@ class DirectedSearch:
         if events and min(events) < len(calls) and tape.last_event is None:
             self._add(parent.child(CALL, ("stop", calls[-1]), tape._replace(last_event=len(calls) - 1), end))
         if run.fuel < 0 and parent.fuel < MOST_FUEL:
-            longer = parent.child(_RETRY * (3 if events else 9), "fuel", tape, end)
-            self._add(replace(longer, fuel=MOST_FUEL, is_patient=parent.is_patient))
+            self._add(replace(parent.child(_RETRY * (3 if events else 9), "fuel", tape, end), fuel=MOST_FUEL))
         if run.has_lost_patience:
             distance = 0 if parent.is_apart else _RETRY * (2 if events else 5)
             self._add(replace(parent.child(distance, "patience", tape, end), is_patient=True))

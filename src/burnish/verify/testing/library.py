@@ -26,7 +26,7 @@ CHARACTER_FUNCTIONS = frozenset(
 OUTPUT_FUNCTIONS = {"printf": None, "vprintf": None, "puts": None, "putchar": None, "fprintf": 0, "vfprintf": 0}
 OUTPUT_FUNCTIONS |= {"fflush": 0, "fputs": 1, "fputc": 1, "putc": 1, "fwrite": 3}
 #: In a trial no descriptor is open or can be had, no path exists, and the environment is empty. Each then writes
-#: nothing, and gives this result and `errno`.
+#: nothing, and gives this result and `errno`, if any.
 FAILING_FUNCTIONS = {
     **dict.fromkeys(["close", "read", "write", "lseek", "fstat", "fsync", "fclose", "fseek", "ftell"], (-1, EBADF)),
     **dict.fromkeys(["lseek64", "fstat64", "fseeko", "ftello", "pread", "pwrite", "ftruncate", "fcntl"], (-1, EBADF)),
@@ -37,28 +37,15 @@ FAILING_FUNCTIONS = {
     **dict.fromkeys(["fdopen", "fread", "fgets", "isatty"], (0, EBADF)),
     **dict.fromkeys(["open", "open64", "stat", "lstat", "access", "unlink", "remove", "rename"], (-1, ENOENT)),
     **dict.fromkeys(["mkdir", "rmdir", "chdir", "chmod", "readlink", "stat64", "lstat64"], (-1, ENOENT)),
-    **dict.fromkeys(["fopen", "fopen64", "tmpfile", "opendir", "realpath", "getenv"], (0, ENOENT)),
+    **dict.fromkeys(["fopen", "fopen64", "tmpfile", "opendir", "realpath"], (0, ENOENT)),
+    "getenv": (0, None),
 }
 INTEGER_CONVERSIONS = frozenset(["atoi", "atol", "atoll", "strtol", "strtoll", "strtoul", "strtoull"])
 #: These run only for C, as they do in the GNU C library's "C" locale. In IR a compiler may give any other legal result.
 LIBRARY_OF_C = CHARACTER_FUNCTIONS.union(
     ["strcasecmp", "strncasecmp", "strncat", "stpcpy", "strdup", "strndup", "strspn", "strcspn", "strpbrk", "memrchr"],
     ["mempcpy", "bzero", "strchrnul", "strsep", "sprintf", "snprintf", "vsprintf", "vsnprintf"],
-    [
-        "strtod",
-        "atof",
-        "memmem",
-        "strerror",
-        "strtok_r",
-        "strcasestr",
-        "stpncpy",
-        "index",
-        "rindex",
-        "isascii",
-        "abs",
-        "labs",
-        "llabs",
-    ],
+    ["strtod", "atof", "abs", "labs", "llabs", "memmem", "strerror", "strtok_r", "strcasestr", "stpncpy", "isascii"],
     INTEGER_CONVERSIONS,
     OUTPUT_FUNCTIONS,
     FAILING_FUNCTIONS,
