@@ -1,4 +1,4 @@
-"""`burnish verify --git` on 40 commits that a fixed rule draws from four repositories that development left alone."""
+"""`burnish verify --git` on 40 commits that a fixed rule draws from four repositories."""
 
 import re
 import subprocess
