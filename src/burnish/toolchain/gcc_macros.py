@@ -254,7 +254,10 @@ def gcc_identities(text: bytes) -> list[Flags]:
     code = os.fsdecode(without_comments_or_literals(spliced(text)))
     versions = _ANY_GCC if "__GNUC_" in _WITHOUT_VALUE.sub(" ", code) else _ANY_GCC[-1:]
     identities = [(*_identity(each), *_COMPILABLE, *answers) for each in versions for answers in ((), _NO_ANSWERS)]
-    return identities if _ANY_MACRO.search(code) else []
+    names = sorted(set(re.findall(r"\w+", code)) - {"__STDC_VERSION__"})
+    guesses = [flags for name in names for flags in gcc_guesses(name, False, (), _ANY_GCC) or ()]
+    guesses += [(f"-D__has_include(x)={answer}",) for answer in (0, 1) if "__has_include" in names]
+    return (identities if _ANY_MACRO.search(code) else []) + guesses
 
 
 def _identity(version: str) -> Flags:

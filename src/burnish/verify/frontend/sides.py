@@ -112,11 +112,12 @@ class Side:
 
     @cached_property
     def _constants(self) -> frozenset[str]:
-        variables = self.interface.module.variables.values()
-        names = [
-            (each.definition.kind == "constant", self._first_names.get(each.name, each.name)) for each in variables
-        ]
-        return frozenset(name for _, name in names) - {name for is_constant, name in names if not is_constant}
+        """By their names in C. Clang numbers the `static` variables of one function that share a name."""
+        constant, written = set[str](), set[str]()
+        for name, variable in self.interface.module.variables.items():
+            own = re.sub(r"\.\d+$", "", self._first_names.get(name, name))
+            (constant if variable.definition.kind == "constant" else written).add(own)
+        return frozenset(constant - written)
 
     def hazards(self, *names: str) -> set[Hazard]:
         """Those that the other side must have too."""

@@ -15,7 +15,7 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction, is_instruction
-from burnish.ir.types import I8, I64, PTR, ArrayType, StructType, Type
+from burnish.ir.types import I8, I64, PTR, ArrayType, StructType, Type, VectorType
 from burnish.ir.values import NULL, ConstExpr, ConstInt, Poison, Symbol, Value, const_int
 from burnish.semantics.effects import effects_of
 from burnish.semantics.libcall_types import State
@@ -32,6 +32,10 @@ TIMED, TIMELESS, UNLESS, WHOLE = "timed", "timeless", "unless", "whole"
 CLAIMED, KNOWN = "claimed", "known"
 #: The `detail` of an address that leads to a `const` local. With any other, it leads to a part of a static variable.
 CONSTANT = "const"
+#: The `detail` of a local array has this if it states its alignment.
+ALIGNED = " aligned"
+#: With the key of a claim after it, the key of a mark on a pointer to which a variable of that type is copied.
+COPY_OF = "copy of"
 
 _MOVED = "what C leaves undefined or unspecified here may happen where it does not in the source"
 _STRAYS = "a pointer may leave the member or row that it was made from"
@@ -92,6 +96,8 @@ def _all(cfg: CFG, is_source: bool) -> _Found:
     claims = [each for each in marks if each.kind == CLAIMED and (is_source or not _is_vouched(cfg, each, known))]
     for item, _, key, values in claims:
         yield item, Demand((key, values[0].type), _MISTYPED, values, Test.NULL if values[0].type is PTR else Test.NONE)
+        if is_source:
+            yield item, Demand((f"{COPY_OF} {key}", values[0].type), _MOVED, values)
     parts = _Parts(cfg)
     yield from _marked(marks)
     yield from parts.demands()
@@ -99,6 +105,7 @@ def _all(cfg: CFG, is_source: bool) -> _Found:
     yield from _comparisons(cfg)
     yield from _locals(cfg, is_source)
     yield from _declared_types(cfg.function, claims)
+    yield from _stack_blocks(cfg.function, is_source)
     yield from _member_stores(cfg.function)
     yield from _uses_of_dead(cfg, is_source)
 
@@ -399,9 +406,33 @@ def _declared_types(function: Function, claims: list[_Mark]) -> _Found:
     uses = [(each.item, each.values[0]) for each in claims]
     for item in function.having(("call", "store")):
         uses += [(item, each) for each in item.operands if each.type is PTR and _may_keep(item, each)]
+    uses += _uses_of_alignment(function)
     for item, pointer in uses:
         if types := frozenset(each.detail for each in underlying_objects(pointer) if is_instruction(each, "alloca")):
             yield item, Demand(("declared", types), reason, [pointer])
+
+
+def is_aligned_by_abi_alone(local: Value) -> bool:
+    """Clang aligns each local array of 16 bytes or more to 16, as the ABI of x86-64 says. GCC need not."""
+    if not is_instruction(local, "alloca") or local.element_type is None or ALIGNED in local.detail:
+        return False
+    return local.align == 16 > local.block.function.module.layout.alignment(local.element_type)
+
+
+def _uses_of_alignment(function: Function) -> Iterator[tuple[Instruction, Value]]:
+    for item in filter(_is_own_use, function.having(("load", "store", "ptrtoint"))):
+        pointer, type = item.operands[-1], item.operands[0].type if item.opcode == "store" else item.type
+        is_number = item.opcode == "ptrtoint" and not item.name.startswith("sub.ptr")
+        is_aligned = isinstance(type, VectorType) and item.align == 16
+        if (is_number or is_aligned) and any(map(is_aligned_by_abi_alone, underlying_objects(pointer))):
+            yield item, pointer
+
+
+def _stack_blocks(function: Function, is_source: bool) -> _Found:
+    """An `alloca` whose size has turned out constant passes for a variable, though no frame was measured with it."""
+    for item in function.having(("alloca",)):
+        if item.operands and (is_source or isinstance(item.operands[0], ConstInt)):
+            yield item, Demand(("stack", item.element_type), "it takes another block from the stack", item.operands)
 
 
 def _may_keep(user: Instruction, pointer: Value) -> bool:

@@ -182,9 +182,17 @@ def check_operations(function: Function) -> None:
                 builder = Builder.before(item)
                 width = function.module.layout.bits(item.type.scalar)
                 _assume(builder, builder.icmp("ult", amount.operands[0], width), f"{CHECK}.shift.is.narrow")
+            if item.opcode == "shl" and "nsw" in item.flags and not _is_positive(item.operands[1]):
+                # Its flags allow a negative number to be shifted by zero.
+                builder = Builder.before(item)
+                _assume(builder, builder.icmp("sge", item.operands[0], 0), f"{CHECK}.shl.is.defined")
             if item.opcode == "alloca" and item.operands:
                 builder = Builder.before(item)
                 _assume(builder, builder.icmp("sgt", unconverted(item.operands[0]), 0), f"{CHECK}.length.is.positive")
+
+
+def _is_positive(value: Value) -> bool:
+    return isinstance(value, ConstInt) and value.signed > 0
 
 
 def check_characters(function: Function) -> None:

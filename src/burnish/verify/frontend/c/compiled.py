@@ -197,11 +197,20 @@ class Compiled:
         types[LITERAL] = " ".join(sorted(self.syntax.identity(each, function) for each in literals))
         return Marks(hazards, dict(self.syntax.lines_of(own)), declared, dict(types))
 
-    def _lacks_result(self, own: str) -> bool:
-        """Whether a path through the function, by its name in C, may give no value. Clang keeps that in `retval`."""
+    def _lacks_result(self, own: str | None) -> bool:
+        """Whether a path through the function, by its name in C, may give no value. Clang keeps that in `retval`.
+
+        With no name, it is any that the file names other than to call it.
+        """
+        if own is None:
+            taken = {each.decode() for each in re.findall(rb"\b\w+\b(?!\s*\()", self.preprocessed)}
+            return any(map(self._may_lack_result, taken.intersection(self.c_names.values())))
         function = next((self.module.functions[name] for name, each in self.c_names.items() if each == own), None)
-        last = self.syntax.functions[own].body.children[-1:]
-        if function is None or [each.kind for each in last] == ["ReturnStmt"]:
+        if function is None:
+            return False
+        syntax = self.syntax.functions[own]
+        is_void = re.match(r"void \((?!\*)", syntax.definition.type)
+        if is_void or [each.kind for each in syntax.body.children[-1:]] == ["ReturnStmt"]:
             return False
         has_slot = any(each.name == "retval" for each in function.having(("alloca",)))
         if not has_slot:

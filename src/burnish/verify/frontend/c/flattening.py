@@ -16,6 +16,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.values import NULL, TRUE, ConstInt, Value
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.frontend.c.aliasing import punned_accesses
+from burnish.verify.frontend.c.checks import check_booleans
 from burnish.verify.frontend.c.sroa import promote_locals
 from burnish.verify.kernel.inline import definition_of, inlined
 
@@ -43,6 +44,7 @@ def flattened(source: Function, target: Function) -> tuple[Function, Function] |
         candidates = [local for local in _locals(function) if _is_only_used_alive(local)]
         for local in candidates:
             _drop_true_checks(local)
+        check_booleans(function, ())
         promote_locals(function, (), candidates)
     has_shrunk = sizes != [len(_locals(side)) for side in (old, new)]
     return (old, new) if has_shrunk and not is_punned and set(added).isdisjoint(new.instructions()) else None

@@ -60,6 +60,9 @@ class Site(NamedTuple):
     symbol: str = ""
     #: Of a part, in bytes, or 0 if that is not known.
     size: int = 0
+    #: Clang gives a subscript, a call, a choice and a conversion the position at which its first operand starts.
+    #: These are the kinds of those that start with the expression, and so seem to lie within it.
+    outer: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

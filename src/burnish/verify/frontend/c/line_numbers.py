@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
-from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, bare
+from burnish.verify.frontend.c.syntax import RENAMING, FunctionSyntax, Node, Syntax, bare
 from burnish.verify.frontend.c.tokens import TOKEN, tokens
 from burnish.verify.verdict import ANY_LINE
 
@@ -18,8 +18,6 @@ _STRING = re.compile(rb"/\*([0-9a-f]+)\*/\v")
 _LOGGERS = re.compile(r"(__)?[fd]?printf(_chk)?|f?puts|__assert_fail")
 #: The kin of some others, which the table of library functions may lack.
 _HANDS_BACK = re.compile(r"sn?printf|longjmp|[eE]xit$")
-#: With one of these, a name may stand for another function than the one that is defined under it.
-_RENAMING = frozenset(["AliasAttr", "IFuncAttr", "AsmLabelAttr", "WeakRefAttr", "OverloadableAttr"])
 _RENAMING_PRAGMA = re.compile(rb"#pragma (weak|redefine_extname)")
 
 
@@ -78,7 +76,7 @@ class Flow:
     def __init__(self, syntax: Syntax) -> None:
         self._syntax = syntax
         self._passed_on: dict[tuple[str, int], bool] = {}
-        has_label = any(syntax.declared[name] & _RENAMING for name in syntax.functions)
+        has_label = any(syntax.declared[name] & RENAMING for name in syntax.functions)
         has_label |= any(b'"AsmLabelAttr"' in dump for dump in syntax.functions.dumps.values())
         self._trusts_names = not has_label and not _RENAMING_PRAGMA.search(syntax.source(slice(None)))
 
@@ -99,7 +97,7 @@ class Flow:
             return None
         name: str = named["name"]
         is_redeclared = any(node.kind == "FunctionDecl" and node["name"] == name for node in function.nodes)
-        is_plain = name in self._syntax.declared and not self._syntax.declared[name] & _RENAMING
+        is_plain = name in self._syntax.declared and not self._syntax.declared[name] & RENAMING
         return name if is_plain and not is_redeclared else None
 
     def _passes_on(self, callee: str, number: int) -> bool:

@@ -18,7 +18,18 @@ from burnish.verify.frontend.c.aliasing import probe, punned_accesses, retag
 from burnish.verify.frontend.c.checks import underlying_object
 from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
 from burnish.verify.frontend.c.lifetimes import LITERAL, declarations
-from burnish.verify.kernel.c_demands import CHECK, CLAIMED, CONSTANT, CONTINUED, KNOWN, TIMED, TIMELESS, UNLESS, WHOLE
+from burnish.verify.kernel.c_demands import (
+    ALIGNED,
+    CHECK,
+    CLAIMED,
+    CONSTANT,
+    CONTINUED,
+    KNOWN,
+    TIMED,
+    TIMELESS,
+    UNLESS,
+    WHOLE,
+)
 
 #: Those of the instruction that a site stands for. Of the kinds that are not listed, it is a call.
 _OPCODES: dict[Kind, tuple[str, ...]] = {
@@ -56,11 +67,23 @@ class _Place(NamedTuple):
 class _Positions:
     def __init__(self, offsets: Mapping[Instruction, int]) -> None:
         self._items, self._sorted = list(offsets), sorted((at, order) for order, at in enumerate(offsets.values()))
+        self._orders: dict[Value, int] = {item: order for order, item in enumerate(offsets)}
 
     def within(self, span: range) -> list[Instruction]:
         """In the order of the function."""
         first, last = (bisect_left(self._sorted, (end, 0)) for end in (span.start, span.stop))
         return [self._items[order] for order in sorted(order for _, order in self._sorted[first:last])]
+
+    def of_expression(self, site: Site) -> list[Instruction]:
+        """Without those of the subscripts and calls around it, which follow their first operands."""
+        own = [item for item in self.within(site.expression) if not item.is_terminator]
+        subscripts = [each for each in own if each.name.startswith("arrayidx")]
+        calls = [each for each in own if each.site and not each.callee]
+        for kind, items in (("ArraySubscriptExpr", subscripts), ("CallExpr", calls)):
+            for outer in items[::-1][: site.outer.count(kind)]:
+                last = self._orders.get(outer.operands[0], self._orders[outer] - 1)
+                own = [each for each in own if self._orders[each] <= last]
+        return own
 
 
 def mark_hazards(function: Function, marks: Marks, registers: Collection[Value]) -> None:
@@ -69,7 +92,8 @@ def mark_hazards(function: Function, marks: Marks, registers: Collection[Value])
         location = metadata[item.metadata["dbg"]]
         if location.number("line") in marks.lines:
             offsets[item] = marks.lines[location.number("line")] + location.number("column") - 1
-    cfg, found = CFG(function), partial(_places, function, _Positions(offsets), registers)
+    cfg = CFG(function)
+    found = partial(_places, cfg, _Positions(offsets), registers)
     placed = [(hazard, [place for site in hazard.sites for place in found(site)]) for hazard in marks.hazards]
     # To mark one hazard adds instructions, which are not to be taken for another's.
     placed = [(hazard, list(_joined(each, cfg)) if hazard.sites[1:] else each) for hazard, each in placed]
@@ -78,9 +102,27 @@ def mark_hazards(function: Function, marks: Marks, registers: Collection[Value])
             _mark_place(hazard, place)
     _mark_constants(function, marks.declarations, offsets)
     mark_puns(function)
-    names = {variable: metadata[node].string("name") for variable, (_, node) in declarations(function).items()}
+    _mark_types(function, marks.types)
+
+
+def _mark_types(function: Function, types: Mapping[str, str]) -> None:
+    metadata, declared = function.module.metadata, declarations(function)
     for variable in function.having(("alloca",)):
-        variable.detail = marks.types.get(LITERAL if variable.name.startswith(LITERAL) else names.get(variable, ""), "")
+        if variable.name.startswith(LITERAL):
+            variable.detail = types[LITERAL]
+        elif variable in declared:
+            _, node = declared[variable]
+            variable.detail = types.get(metadata[node].string("name"), "")
+            if isinstance(variable.element_type, ArrayType) and _states_alignment(metadata, node):
+                variable.detail += ALIGNED
+
+
+def _states_alignment(metadata: MetadataTable, name: str) -> bool:
+    """Of a variable or a type: it does so itself, or by a typedef or the type of its elements."""
+    fields = metadata[name].fields
+    inner = fields.get("type") or fields.get("baseType", "")
+    is_held = inner in metadata and fields.get("tag") != "DW_TAG_pointer_type"
+    return "align" in fields or (is_held and _states_alignment(metadata, inner))
 
 
 def mark_puns(function: Function) -> None:
@@ -92,18 +134,22 @@ def _is_added(item: Instruction) -> bool:
     return item.name.startswith(CHECK) or (item.callee or "").startswith(("llvm.assume", "llvm.lifetime."))
 
 
-def _places(function: Function, positions: _Positions, registers: Collection[Value], site: Site) -> Iterator[_Place]:
+def _places(cfg: CFG, positions: _Positions, registers: Collection[Value], site: Site) -> Iterator[_Place]:
     """Clang emits operands first, so an expression's own instruction is the last of its kind that lies within it."""
     statement = [] if site.kind in _OF_ACCESS else positions.within(site.statement)
-    own = [item for item in positions.within(site.expression) if not item.is_terminator]
+    own = positions.of_expression(site)
     if site.kind not in _OF_RESULT:
         own = [item for item in own if item.opcode in _OPCODES.get(site.kind, ("call",))]
     if site.kind is Kind.FUNCTION:
-        yield _Place(site, function.entry.terminator, None)
+        yield _Place(site, cfg.function.entry.terminator, None)
     elif site.kind in (Kind.PART, Kind.FUNCTION_ADDRESS):
         yield from (_Place(site, item, None) for item in statement)
     elif own:
-        yield _Place(site, own[-1], [each for each in _values(own[-1], site.kind) if each not in registers])
+        # The last may be a conversion of the value, or a choice by it, so the mark has all that lead there.
+        earlier = own[:-1] if site.kind is Kind.VALUE and site.outer else []
+        items = [*(each for each in earlier if cfg.is_available(each, own[-1])), own[-1]]
+        values = (each for item in items for each in _values(item, site.kind))
+        yield _Place(site, own[-1], [each for each in values if each not in registers])
     elif first := next((item for item in statement if item.opcode != "phi"), None):
         yield _Place(site, first, None)
 

@@ -13,6 +13,7 @@ from burnish.verify.frontend.c.constants import PARTIAL
 from burnish.verify.frontend.c.hazards import Hazard, Kind
 from burnish.verify.frontend.c.syntax import (
     HIDDEN_EFFECT,
+    RENAMING,
     FunctionSyntax,
     Node,
     Syntax,
@@ -32,7 +33,7 @@ _UNORDERED = (
     "GCCAsmStmt",
 )
 #: The tree lacks the evaluation of the lengths in their types.
-_SPELL_TYPES = ("VarDecl", "ParmVarDecl", "TypedefDecl", "CStyleCastExpr")
+_SPELL_TYPES = ("VarDecl", "ParmVarDecl", "TypedefDecl", "CStyleCastExpr", "UnaryExprOrTypeTraitExpr")
 _JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
 _OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
 #: Clang gives these builtins no attributes. Only the loads and the stores among them touch memory.
@@ -83,7 +84,7 @@ class _Evaluation(NamedTuple):
     writes: frozenset[_Location] = _NOTHING
     #: Of a direct call, whose effects are its callee's.
     callee: str | None = None
-    #: Of an access such as `a[2]` that is not volatile, the text of the array and of the index.
+    #: Of an access such as `a[2]` that is not volatile, what names the array, and the index.
     element: tuple[str, ...] = ()
 
 
@@ -112,22 +113,15 @@ class _Body:
         self.callees = {each.callee for each in self.evaluations if each.callee}
 
     def _evaluation(self, node: Node) -> _Evaluation | None:
-        opcode, is_store = node["opcode"], node.is_store
-        if is_store or node["castKind"] == "LValueToRValue":
-            if re.search(r"_Atomic\(.*\)$", node.children[0].type):
-                return _Evaluation(node, writes=_ANYTHING)
-            places = self._locations(node.children[0])
-            indexed = _WORLD not in places and _ELEMENT.fullmatch(self._unit.text(node.children[0]))
-            writes = places if is_store else places & {_WORLD}
-            indices = (each.children[1] for each in designators(node.children[0]) if each.kind == "ArraySubscriptExpr")
-            places |= {_GUARD} if any(map(_reads_variable, indices)) or _may_be_undefined(self._unit, node) else set()
-            return _Evaluation(node, places, writes, element=indexed.groups() if indexed else ())
+        opcode = node["opcode"]
+        if node.is_store or node.is_read:
+            return self._access(node)
         if node.kind == "CallExpr" and (name := direct_callee(node)):
             return _Evaluation(node, callee=name)
         if node.kind in ("CallExpr", *_OPAQUE):
             return _Evaluation(node, writes=_ANYTHING)
         if node.kind in _SPELL_TYPES and (lengths := self._unit.lengths_in(node)):
-            return _Evaluation(node, frozenset([_Location()]), _ANYTHING if HIDDEN_EFFECT.search(lengths) else _NOTHING)
+            return _Evaluation(node, _ANYTHING - {_WORLD}, _ANYTHING if HIDDEN_EFFECT.search(lengths) else _NOTHING)
         if node.kind == "VAArgExpr":
             return _Evaluation(node, writes=frozenset([_Location(type="va_list")]))
         if (
@@ -140,6 +134,25 @@ class _Body:
             return _Evaluation(node, reads=frozenset([_GUARD]))
         return _Evaluation(node, writes=frozenset([_WORLD])) if node.kind in _JUMPS else None
 
+    def _access(self, node: Node) -> _Evaluation:
+        lvalue = node.children[0]
+        if re.search(r"_Atomic\(.*\)$", lvalue.type):
+            return _Evaluation(node, writes=_ANYTHING)
+        places, path = self._locations(lvalue), list(designators(lvalue))
+        writes, element = places if node.is_store else places & {_WORLD}, tuple[str, ...]()
+        if _WORLD not in places and (indexed := _ELEMENT.fullmatch(self._unit.text(lvalue))):
+            variables = [each["referencedDecl"]["id"] for each in lvalue.walk() if each.kind == "DeclRefExpr"]
+            element = f"{variables} {indexed[1]}", indexed[2]
+        indices = (each.children[1] for each in path if each.kind == "ArraySubscriptExpr")
+        may_miss = path[-1].kind != "DeclRefExpr" or any(map(_reads_variable, indices))
+        places |= {_GUARD} if may_miss or _may_be_undefined(self._unit, node) else set()
+        return _Evaluation(node, places, writes, element=element)
+
+    def _has_other_name(self, variable: Node) -> bool:
+        own = self._syntax.variables.get(variable["id"])
+        in_block = [each.kind for each in own.children] if own else []
+        return not RENAMING.isdisjoint([*in_block, *self._unit.declared.get(variable["name"], ())])
+
     def _locations(self, lvalue: Node) -> frozenset[_Location]:
         path, local = list(designators(lvalue)), self._syntax.local_of(lvalue)
         if path[-1].kind in ("StringLiteral", "CompoundLiteralExpr"):
@@ -149,10 +162,10 @@ class _Body:
             return _ANYTHING.union(*(self._locations(each) for each in names)) - {_GUARD}
         variable = path[-1]["referencedDecl"]
         name = local["id"] if local else variable and variable["name"]
-        if variable and variable["id"] in self._syntax.statics:
-            name = f"{self._syntax.definition['name']}.{name}"
-        elif not local and "AliasAttr" in self._unit.declared.get(name, ()):
+        if variable and not local and self._has_other_name(variable):
             name = None
+        elif variable and variable["id"] in self._syntax.statics:
+            name = f"{self._syntax.definition['name']}.{name}"
         number = _NUMBER.fullmatch(lvalue.type)
         type = number[1] if number else "pointer" if _POINTER.fullmatch(lvalue.type) else None
         unit, selections = self._unit, [node for node in path if node.kind == "MemberExpr"]

@@ -20,7 +20,10 @@ def stores_with_padding(module: Module, unit: Syntax, function: FunctionSyntax) 
     as_bytes = {function.local_of(each.children[0]) for each in converted if each["opcode"] == "&"}
 
     def found(node: Node, type: str, is_whole: bool) -> Iterator[Hazard]:
-        if any(_has_padding(module, unit, each) for each in _structs(module, unit, type)):
+        structs = _structs(module, unit, type)
+        # The IR has no type for a struct that is only copied.
+        is_unseen = not structs and not unit.is_scalar(type)
+        if is_unseen or any(_has_padding(module, unit, each) for each in structs):
             reason = f"`{unit.text(node)}` leaves the padding of a struct or union unspecified"
             yield Hazard(f"padding {is_whole}", reason, (function.site(node, Kind.WRITE),), is_timed=True)
 

@@ -28,12 +28,14 @@ from burnish.verify.frontend.c.syntax import (
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.c.understood import foreign_nodes, foreign_text
 from burnish.verify.frontend.c.unset import unchecked_reads
+from burnish.verify.kernel.c_demands import COPY_OF
 
 #: The library functions whose pointers must be valid even if the length is zero (C11 7.24.1p2).
 _COUNTED = re.compile(r"(__builtin_)?(__)?(mem[a-z]+|st[rp]n[a-z]+|bcmp|bcopy|bzero|fwrite)(_chk)?")
 _COUNTS_ZEROS = re.compile(r"__builtin_c[lt]z[a-z]*")
 _BY_POINTER = (["UnaryOperator"], ["ArraySubscriptExpr"])
 _COPIES = re.compile(r"(__builtin_)?(__)?(mem[pc]?cpy|st[rp]n?cpy|strn?cat)(_chk)?")
+_COPIES_TYPE = re.compile(r"(__builtin_)?(__)?mem(p?cpy|move)(_chk)?")
 #: The end of a function's parameters, if they are not all declared. Those of its result's type may follow.
 _OPEN_PARAMETERS = re.compile(r"(\.\.\.|\()\)($|\)[(\[])")
 _LENGTH = re.compile(r"\[(?! *(?:(?:static|const|restrict|__restrict) *)*\d* *\])[^\]]*\]")
@@ -46,7 +48,7 @@ _PLAIN_CONVERSIONS = {"%s": "char*", "%c": "int"}
 class Rules:
     """Those that one function is subject to."""
 
-    def __init__(self, unit: Syntax, name: str, may_lack_result: Callable[[str], bool]) -> None:
+    def __init__(self, unit: Syntax, name: str, may_lack_result: Callable[[str | None], bool]) -> None:
         self._unit, self._name, self._function = unit, name, unit.functions[name]
         self._constants, self._may_lack_result = Constants(unit, self._function), may_lack_result
 
@@ -84,21 +86,39 @@ class Rules:
                 yield self._at(call, Kind.NULL_ARGUMENT, "null", "")
             if _COPIES.fullmatch(name):
                 yield self._at(call, Kind.SAME_ARGUMENTS, "same", "")
+            if _COPIES_TYPE.fullmatch(name) and arguments[1:]:
+                yield from self._of_copied_type(*(bare(each, explicit=True) for each in arguments[:2]))
             if any(_is_row_of_variable_length(bare(each, explicit=True)) for each in arguments):
                 yield self._at(call, Kind.CALL, f"row in {name}", f"`{unit.text(call)}` may run past the end of a row")
         if name and _COUNTS_ZEROS.fullmatch(name) and len(arguments) == 1 and self._constants.varies(call):
             yield self._at(call, Kind.ZERO_ARGUMENT, "zero", "")
-        if name and name in unit.functions and not self._function.is_discarded(call) and self._may_lack_result(name):
-            reason = f"{name} may end without giving its result"
+        if call.type != "void" and not self._function.is_discarded(call) and self._may_lack_result(name):
+            reason = f"`{unit.text(call.children[0])}` may end without giving its result"
             yield self._at(call, Kind.WHOLE_CALL, f"result of {name}", reason, True)
         type = self._function_type(bare(call.children[0]) if name else call.children[0])
         given = [unit.canonical(each.type) for each in arguments]
         if name is None:
             yield self._at(call, Kind.CALLEE, f"call of {type}", "")
+        # Clang converts the arguments to the parameters of a definition in the old style, and C does not.
+        written = [unit.canonical(_unconverted(each).type) for each in arguments]
+        if name and written != given and unit.has_old_style(name):
+            reason = f"no prototype converts the arguments of `{unit.text(call)}`"
+            yield self._at(call, Kind.CALL, f"takes {written}", reason, True)
         if self._is_unprototyped(call, name or "", type, given):
             types = ", ".join(given[_fixed_parameters(type) if name else 0 :])
             reason = f"no prototype vouches for the types in `{unit.text(call)}`"
             yield self._at(call, Kind.CALL, f"takes {types}", reason, True)
+
+    def _of_copied_type(self, destination: Node, origin: Node) -> Iterator[Hazard]:
+        """A copy of a variable gives its type to memory that has no declared one (C11 6.5p6)."""
+        variable = origin.children[0] if origin["opcode"] == "&" else origin
+        *_, root = designators(variable)
+        if root.kind != "DeclRefExpr" or (variable is origin and not origin.type.endswith("]")):
+            return
+        type, expected = self._unit.canonical(variable.type).partition("[")[0] + "*", destination.type
+        is_typed = self._unit.canonical(expected) == type or re.search(r"char\*$", self._unit.canonical(expected))
+        if not is_typed and not _BYTES.fullmatch(type) and self._has_own_value(destination):
+            yield self._at(destination, Kind.VALUE, f"{COPY_OF} {type}{self._unit.members(variable.type)}", "")
 
     def _function_type(self, node: Node) -> str:
         """Of a function, or of what a pointer to one leads to. The IR has its attributes."""
@@ -211,7 +231,14 @@ class Rules:
             return "has an index that is wider than a pointer"
         if node.kind == "ConvertVectorExpr" and re.search("float|double", node.children[0].type):
             return "may not fit its lanes"
+        if self._may_fill_bit_field(node) and any(re.search("float|double", bare(each).type) for each in node.children):
+            return "may not fit its bit-field"
         return None
+
+    def _may_fill_bit_field(self, node: Node) -> bool:
+        if node.kind == "InitListExpr" and self._unit.bit_fields and not self._unit.is_scalar(node.type):
+            return any(each["castKind"] == "FloatingToIntegral" for each in node.children)
+        return node.is_store and bare(node.children[0])["referencedMemberDecl"] in self._unit.bit_fields
 
     def _is_read_through_address(self, node: Node) -> bool:
         """As in `*&p->x`, where clang still knows that the member is packed, and C does not."""
@@ -233,11 +260,11 @@ class Rules:
         has_value, is_erased = self._has_own_value(origin), after == "void*" and before != after
         is_claimed = any(each["castKind"] == "BitCast" for each in operand.walk())
         if is_erased and has_value and not is_claimed and not self._leaves_file(cast):
-            yield self._at(cast, Kind.FACT, before + self._pointee_members(operand), "")
+            yield self._at(origin, Kind.FACT, before + self._pointee_members(operand), "")
         if not drops_volatile and self._is_harmless(cast, before, after):
             return
         if has_value and not drops_volatile:
-            yield self._at(cast, Kind.CLAIM, after + self._pointee_members(cast), "")
+            yield self._at(origin, Kind.CLAIM, after + self._pointee_members(cast), "")
         else:
             key = f"{unit.canonical(origin.type)} as {after} {'' if has_value else self._context(origin)}"
             yield self._at(cast, Kind.VALUE, key, f"`{unit.text(cast)}` may point to another type, or be misaligned")
@@ -422,6 +449,8 @@ class Rules:
             yield "the lifetime of a block's variable beside a computed jump or a `cleanup`"
         # Debug information has no block for these statements, and none for a full expression.
         loops = [node for node in function.nodes if node.kind in ("WhileStmt", "DoStmt", "SwitchStmt")]
+        bodies = (node.children[-1] for node in function.nodes if node.kind == "ForStmt")
+        loops += [each for each in bodies if each.kind != "CompoundStmt"]
         unbraced = reachable(loops, lambda node: [each for each in node.children if each.kind != "CompoundStmt"])
         for address in function.addresses:
             *_, root = designators(address.children[0])
@@ -450,12 +479,21 @@ class Rules:
             elif node.kind == "VarDecl" and node["init"] and self._is_read_by_initialiser(node):
                 yield f"what {node['name']} holds while it is initialised"
             elif node.kind == "InitListExpr" and self._function.parent_of(node).kind != "InitListExpr":
-                effects = (each for each in node.walk() if each.kind == "CallExpr" or each["opcode"] in ("++", "--"))
-                spelled = re.findall(
-                    r'"(?:\\.|[^"\\])*"|(\+\+|--|\b(?!sizeof|_Alignof|__\w+of)\w+ ?\()', unit.text(node)
-                )
-                if "=" in unit.text(node) and sum(map(bool, spelled)) > sum(1 for _ in effects):
-                    yield "an initialiser that a later one overrides"
+                yield from ["an initialiser that a later one overrides"] * self._hides_initialiser(node)
+
+    def _hides_initialiser(self, outermost: Node) -> bool:
+        """Whether its text has a name that is neither in one of its elements nor in a designator."""
+        text, start = bytearray(self._unit.source(outermost.span)), outermost.span.start
+        parts = reachable([outermost], lambda each: each.children if each.kind == "InitListExpr" else ())
+        for span in (each.span for each in parts if each.kind != "InitListExpr" and each.span.start > start):
+            text[span.start - start : span.stop - start] = b" " * (span.stop - span.start)
+        rest = b" ".join(tokens(bytes(text)))
+        return bool(re.search(rb"(^| )[A-Za-z_$\x80-\xff]", re.sub(rb"\[[^\]]*\]|\. \S+|\w+ :", b"", rest)))
+
+
+def _unconverted(argument: Node) -> Node:
+    is_converted = argument.kind == "ImplicitCastExpr" and not argument.is_read and "Decay" not in argument["castKind"]
+    return _unconverted(argument.children[0]) if is_converted else argument
 
 
 def _holds_address(node: Node) -> bool:

@@ -17,11 +17,11 @@ from burnish.ir.graph import reachable
 from burnish.ir.mem2reg import is_lifetime_marker, local_slots, promote
 from burnish.ir.model import Function, Instruction
 from burnish.ir.tbaa import Tags
-from burnish.ir.types import DOUBLE, FLOAT, I8, IntType, StructType, Type
+from burnish.ir.types import DOUBLE, FLOAT, I8, IntType, StructType, Type, VectorType
 from burnish.ir.values import FALSE, TRUE, ConstInt, Poison, Undef, Value, const_int, zero
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.frontend.c.checks import PROBE
-from burnish.verify.kernel.c_demands import CONSTANT
+from burnish.verify.kernel.c_demands import CONSTANT, is_aligned_by_abi_alone
 
 _LARGEST_COPY = 128
 #: A larger one stays in memory, where it counts towards the size of the stack frame.
@@ -113,6 +113,8 @@ class _Uses:
                 if not access or offset not in part or not offset < access.end <= part.stop:
                     return False
                 if gcd(self.variable.align, offset) % align:
+                    return False
+                if isinstance(access.type, VectorType) and align == 16 and is_aligned_by_abi_alone(self.variable):
                     return False
                 self.accesses.append(access)
         return True

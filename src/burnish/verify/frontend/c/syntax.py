@@ -21,6 +21,8 @@ _DECLARATION, _CHILDREN, _CHILD = b"\n    {\n", b',\n      "inner": [', re.compi
 #: The attributes on which GCC relies further than clang's IR says. Clang calls `malloc` `Restrict`.
 PROMISES = ("NonNullAttr", "RestrictAttr", "AllocSizeAttr", "AllocAlignAttr", "LeafAttr", "ErrorAttr")
 _PROMISE = re.compile("|".join(PROMISES).encode())
+#: With one of these, a name may stand for another symbol than the one that is defined under it.
+RENAMING = frozenset(["AliasAttr", "IFuncAttr", "AsmLabelAttr", "WeakRefAttr", "OverloadableAttr"])
 _BRACKETED_STATIC = re.compile(rb"\[[\w\s]*static")
 #: It follows the file, so that the tree gives the sizes of these types.
 _MEASURED = ("short", "int", "long", "long long", "float", "double", "void *")
@@ -140,6 +142,14 @@ def _is_part(lvalue: Node) -> bool:
     return lvalue["opcode"] in ("__extension__", "__real", "__imag")
 
 
+def _is_placed_at_start(node: Node) -> bool:
+    """Whether it leaves an instruction at the position of its first token. A lane of a vector has no address."""
+    if node.kind == "ArraySubscriptExpr":
+        return not VECTOR.fullmatch(node.children[0].type)
+    is_conversion = node.kind == "ImplicitCastExpr" and re.match("Integral|Floating|PointerTo", node["castKind"])
+    return bool(is_conversion) or node.kind == "CallExpr" or "Conditional" in node.kind
+
+
 class Declaration(NamedTuple):
     """One at file scope, not yet parsed."""
 
@@ -186,7 +196,9 @@ class FunctionSyntax:
 
     def site(self, node: Node, kind: Kind) -> Site:
         own, around = node.span, self.statement_of(node).span
-        return Site(kind, range(own.start, own.stop), range(around.start, around.stop))
+        starting = (each for each in self.enclosing(node) - {node} if each.span.start == own.start)
+        outer = tuple(sorted(each.kind for each in starting if _is_placed_at_start(each)))
+        return Site(kind, range(own.start, own.stop), range(around.start, around.stop), outer=outer)
 
     def is_discarded(self, node: Node) -> bool:
         """Whether its value is sure not to be used."""
@@ -196,7 +208,9 @@ class FunctionSyntax:
         is_last = bare(parent.children[-1], casts=False) is node
         if parent.kind == "CompoundStmt":
             return not is_last or self.parent_of(parent).kind != "StmtExpr"
-        if parent.kind in ("IfStmt", "WhileStmt", "ForStmt", "CaseStmt", "DefaultStmt", "LabelStmt"):
+        if parent.kind == "LabelStmt":
+            return self.is_discarded(parent)
+        if parent.kind in ("IfStmt", "WhileStmt", "ForStmt", "CaseStmt", "DefaultStmt"):
             return is_last
         return bool(parent["castKind"] == "ToVoid" or (parent["opcode"] == "," and not is_last))
 
@@ -477,6 +491,11 @@ class Syntax:
             each.kind == "FunctionDecl" or (each["storageClass"] == "extern" and not each["init"]) for each in own
         )
         return is_declared and all(files[bisect_right(starts, each.span.start) - 1].endswith(b".c") for each in own)
+
+    def has_old_style(self, name: str) -> bool:
+        """Whether it is defined here, with the declarations of its parameters after their list."""
+        head = self.source(self.spans[name]).partition(b"{")[0] if name in self.spans else b""
+        return b";" in head
 
     def is_typedef(self, name: str) -> bool:
         return name in self._typedefs

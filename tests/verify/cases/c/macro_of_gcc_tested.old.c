@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: tests which compiler
+int f(void) { return 1; }
