@@ -33,16 +33,22 @@ def test_a_choice_is_found_only_where_both_zeros_can_meet(functions, name):
     assert any(map(may_give_either_zero, functions[name].instructions())) == _BODIES[name][1]
 
 
-def test_a_constant_wins_a_tie_only_in_whole_registers():
-    winners = {("double", 2): 1, ("float", 8): 1, ("float", 2): None, ("double", 6): None}
+def test_the_winner_of_a_tie_is_known_only_in_whole_registers():
+    """A constant wins even in several. Between two variables, the first wins only in a single one."""
+    winners = {
+        ("double", 2): [1, 0],
+        ("float", 8): [1, None],
+        ("float", 2): [None, None],
+        ("double", 6): [None, None],
+    }
     text = "".join(
         f"typedef {lane} {lane}{count} __attribute__((ext_vector_type({count})));"
-        f"void f{lane}{count}({lane}{count} *p) {{ *p = __builtin_elementwise_max(*p, ({lane}{count})0); }}"
+        f"void f{lane}{count}({lane}{count} *p) {{ *p = __builtin_elementwise_max(*p, ({lane}{count})0);"
+        "p[1] = __builtin_elementwise_max(p[2], p[3]); }"
         for lane, count in winners
     )
     module = parse_module(c_to_ir(text, "-O1", "--target=x86_64-linux-gnu"))
-    calls = (call for function in module.definitions() for call in function.having(["call"]))
-    assert list(map(tie_winner, calls)) == list(winners.values())
+    assert [list(map(tie_winner, each.having(["call"]))) for each in module.definitions()] == list(winners.values())
 
 
 def test_a_converted_integer_is_only_guessed_to_win_a_tie():

@@ -4,6 +4,8 @@ C allows either. On x86, which one comes out depends on what LLVM knows of the o
 or vectorised the code around them.
 """
 
+from collections.abc import Collection
+
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, Type, VectorType
@@ -89,11 +91,20 @@ def tie_winner(call: Instruction, guesses: bool = False) -> int | None:
     # Code generation sees one block at a time, and under `optnone` one instruction.
     if guesses and "optnone" not in function.attributes and _is_seen_as_number(second, call.block, _DEPTH):
         return 1
-    return 0 if _is_opaque(second) and not isinstance(first, Constant) else None
+    is_direct = guesses or _is_legal(call.type, features)
+    return 0 if is_direct and _is_opaque(second) and not isinstance(first, Constant) else None
 
 
 def winner_first(call: Instruction) -> list[Value]:
     return call.arguments[::-1] if tie_winner(call, guesses=True) else call.arguments
+
+
+def _is_legal(type: Type, features: Collection[str]) -> bool:
+    """Any other vector is lowered late: after stores are forwarded, and `fmax(a, b)` is merged with `fmax(b, a)`."""
+    if not isinstance(type, VectorType):
+        return True
+    bits = type.count * (32 if type.element is FLOAT else 64)
+    return bits == 128 or (bits == 256 and "+avx" in features)
 
 
 def _is_padded(type: Type) -> bool:
