@@ -13,6 +13,7 @@ _HEAD = """float sinhf(float); double copysign(double, double), fabs(double), fm
 float fmaxf(float, float), fminf(float, float);
 static const double table[] = {10, -10}, five = 5, *const pointers[] = {table, &five};
 static double totals[999];
+[[gnu::noinline]] static float tanhf(float x) { return x / (1 + x); }
 typedef float floats __attribute__((vector_size(32), aligned(4)));
 """
 _FUNCTION = "void {}(int n, double x, double *a, double *c, float *f) {{ {} }}"
@@ -25,6 +26,7 @@ _FOLDED = {
     "alternating": f"double y = 10; {_LOOP('n')} a[q] = x = x + y * 0.1, y = -y;",
     "forwarded": f"{_LOOP(131)} a[q] = q; *c = x + a[130] * 0.3;",
     "forwarded_to_call": f"{_LOOP(131)} f[q] = q / 99.f; *c = sinhf(f[130]); *a = sinhf(x);",
+    "own_function": f"{_LOOP(131)} f[q] = q / 99.f; *c = tanhf(f[130]); *a = tanhf(x);",
     "carried": f"{_LOOP('n')} a[q + 1] = 10, c[q] = (c[q] - 1) + a[q] * 0.1;",
     "two_versions": f"{_LOOP(200)} a[q + 1] = a[q] * 0.3 + c[q], c[q] = (c[q] - 1) + (q & 1 ? 10 : c[q]) * 0.1;",
     "only_in_vectors": f"{_LOOP(64)} a[q] = c[q] + q * 0.1;",
@@ -50,6 +52,7 @@ _KEPT = {
     "pixels": f"{_LOOP('n')} a[q] += (((unsigned char *)c)[q] - 128) * 0.299;",
     "ramp": f"{_LOOP('n')} a[q] = q * 0.1 + x;",
     "sampled": f"{_LOOP('n')} f[q] = sinhf(q * 0.1f);",
+    "own_activation": f"{_LOOP('n')} f[q] = tanhf(f[q]);",
     "bounded": f"{_LOOP('n')} a[q] = x = fmax(x * 0.3, c[q]);",
     "rectified": f"{_LOOP('n')} f[q] = fminf(fmaxf(f[q], 0), 6);",
     "filled_before": f"{_LOOP('n')} a[q] = q; {_LOOP('n')} c[q] += a[q] * 0.1;",

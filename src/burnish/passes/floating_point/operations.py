@@ -6,7 +6,8 @@ from burnish.analysis.fp_environment import computes_on_floats, rounds
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, X86_FP80, FloatType, Type
 from burnish.ir.values import CASTS, Value
-from burnish.semantics.libcalls import library_function
+from burnish.semantics.effects import call_attributes
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, library_function, library_name
 from burnish.semantics.operations import intrinsic_name, operands_of
 
 #: It gives its operand, which LLVM then knows nothing of, and costs nothing.
@@ -59,7 +60,7 @@ def kind_of(item: Instruction) -> Kind:
         return Kind.EXACT
     if (intrinsic := intrinsic_name(item)) is None:
         is_maths = library_function(item) is not None and rounds(item) and item.callee not in ("sqrt", "sqrtf")
-        return Kind.FOLDABLE if is_maths else Kind.EXACT
+        return Kind.FOLDABLE if is_maths or _calls_namesake(item) else Kind.EXACT
     name = intrinsic.removeprefix("experimental.constrained.")
     if name in _EXACT or name.startswith(_EXACT_FAMILIES):
         return Kind.EXACT
@@ -70,6 +71,14 @@ def kind_of(item: Instruction) -> Kind:
     if name in ("minnum", "maxnum"):
         return Kind.EXTREMUM
     return Kind.FOLDABLE if rounds(item) or name in _OPEN_REDUCTIONS else Kind.UNKNOWN
+
+
+def _calls_namesake(call: Instruction) -> bool:
+    """LLVM folds a call by its name alone, even if the program has defined its own `tanh`."""
+    callee = call.block.function.module.functions.get(call.callee or "")
+    if callee is None or not callee.is_definition or callee.name not in LIBRARY_FUNCTIONS:
+        return False
+    return "nobuiltin" not in call_attributes(call) and library_name(call) is None
 
 
 def may_be_fused_or_not(item: Instruction) -> bool:
