@@ -48,6 +48,11 @@ def test_only_a_sum_that_a_pragma_may_reorder_is_refused():
         assert bool(objection([module.functions[name]], module)) == is_refused, name
 
 
+def test_assembly_that_leaves_the_environment_alone_is_no_obstacle():
+    module = compiled({"fenced": ('*c = x / 3; __asm__ volatile("" ::: "memory");', False)})
+    assert objection([module.functions["fenced"]], module) is None
+
+
 def test_only_what_the_linker_may_fold_is_refused():
     functions = compiled(_LINKED).functions
     for name, (_, is_refused) in _LINKED.items():

@@ -28,8 +28,8 @@ _ENVIRONMENT = (
     *("llvm.set.rounding", "llvm.x86.sse.stmxcsr", "llvm.x86.sse.ldmxcsr", "llvm.aarch64.get.fpsr"),
     *("llvm.aarch64.set.fpcr", "llvm.arm.get.fpscr", "llvm.arm.set.fpscr"),
 )
-#: The same in assembly, for x86, Arm and RISC-V.
-_REGISTERS = re.compile(r"mxcsr|fldcw|fn?stsw|fpcr|fpsc?r|f[rs]?csr|f[rs]?flags|fsrm", re.IGNORECASE)
+#: The same in assembly, for x86, Arm and RISC-V. Clobbers do not count, since clang adds `fpsr` to all of x86's.
+_REGISTERS = re.compile(r"mxcsr|xrstor|fldcw|fldenv|fn?stsw|fpcr|fpsc?r|f[rs]?csr|f[rs]?flags|fsrm", re.IGNORECASE)
 _X86 = re.compile(r"x86_64|i[3-6]86")
 #: The pragmas that ask for vectors also allow the vectoriser to reorder a sum.
 _FORCES_VECTORS = re.compile(r'"llvm\.loop\.vectorize\.(?:enable", i1 true|width", i32 (?!1\b))')
@@ -119,4 +119,4 @@ def _uses_environment(module: Module) -> bool:
         return True
     callers = (each for each in module.definitions() if each.text is None or " asm " in each.text)
     callees = (call.operands[0] for each in callers for call in each.having(["call"]))
-    return any(isinstance(each, InlineAsm) and _REGISTERS.search(str(each)) for each in callees)
+    return any(isinstance(each, InlineAsm) and _REGISTERS.search(each.template) for each in callees)
