@@ -219,6 +219,17 @@ def test_an_exempt_function_is_hidden_from_passes_and_compiled_as_without_the_ma
     assert Path("a.o").read_bytes() == Path("clang.o").read_bytes()
 
 
+def test_the_same_assembly_may_stand_in_several_functions(folder):
+    source = """#include <burnish.h>
+    static void inner(void) { __asm__("nop"); }
+    BURNISH_EXEMPT void outer(void) { inner(); __asm__("nop"); }
+    """
+    result = api.cc(["-O2", "-c", write(folder, "a.c", source)])
+    assert (result.status, list(result.faults)) == (0, [])
+    assert clang("-O2", "-I", reoptimise.RUNTIME_FOLDER, "-c", folder / "a.c", "-o", "clang.o").stderr == ""
+    assert Path("a.o").read_bytes() == Path("clang.o").read_bytes()
+
+
 def raises(*_):
     raise KeyError("oops")
 

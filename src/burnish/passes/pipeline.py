@@ -34,6 +34,8 @@ REOPTIMISE = "reoptimise"
 _NOISE, _HIT_RATE_UNKNOWN = 1.05, 1.5
 #: In characters. Beside clang's time for a larger module, that of importing the passes is small.
 _LARGEST_SKETCHED = 500_000
+#: LLVM may print this for inline assembly that stands in several places, and its own parser refuses it.
+_ORDER_OF_ASSEMBLY = "\nuselistorder ptr asm "
 
 
 def optimises(options: Options) -> bool:
@@ -202,6 +204,11 @@ def may_have_work(text: str, options: Options) -> bool:
 
 
 def read_ir(path: Path) -> str:
-    """Mapped, since with debug information the text is so long that each copy of it counts."""
+    """What clang has written, without the lines that it could not read back. Those leave the file too."""
+    # Mapped, since with debug information the text is so long that each copy of it counts.
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return str(content, "utf-8", "surrogateescape")
+        text = str(content, "utf-8", "surrogateescape")
+    if _ORDER_OF_ASSEMBLY in text:
+        text = re.sub(f"{_ORDER_OF_ASSEMBLY}.*", "", text)
+        path.write_text(text, "utf-8", "surrogateescape")
+    return text
