@@ -105,7 +105,7 @@ def _has_only_x87(function: Function) -> bool:
 
 
 def _reads_sign_of_result(item: Instruction) -> bool:
-    """As `signbit(a + b)` does: where two NaNs meet, LLVM may pass on either. What is only moved keeps its bits."""
+    """As `signbit(a + b)` does: LLVM may give a computed NaN either sign. What is only moved keeps its bits."""
     if intrinsic_name(item) != "copysign" and (item.opcode != "bitcast" or not isinstance(item.type.scalar, IntType)):
         return False
     parts = reachable(floating_operands(item)[-1:], floating_operands)
