@@ -213,18 +213,38 @@ def test_only_the_blocks_that_run_are_parsed_and_only_hot_functions_compiled(tmp
 def test_padding_may_be_copied_through_characters_but_not_used(tmp_path):
     source = """
     #include <stdio.h>
-    struct S { char c; int i; };
+    #include <string.h>
+    struct S { char c; unsigned bit : 1; int i; };
     static char get(const char *from) { return *from; }
     static void put(unsigned char *to, unsigned char byte) { *to = byte; }
+    static void send(unsigned char *to, int byte, FILE *file) { put(to, byte), putc(byte, file); }
     int main(int count, char **words) {
       struct S a, b;
-      a.c = 1; a.i = 4;
-      for (unsigned i = 0; i < sizeof a; i++) put((unsigned char *)&b + i, get((char *)&a + i));
-      if (count > 1 && get((char *)&b + 1)) return 1;
+      FILE *file = tmpfile();
+      a.c = a.bit = 1; a.i = 4;
+      for (unsigned i = 0; i < sizeof a; i++) send((unsigned char *)&b + i, get((char *)&a + i), file);
+      a.i++, printf("%ld %d ", ftell(file), memcmp(&a, &b, sizeof a) > 0);
+      memcpy(&a, &b, sizeof a), printf("%d ", memcmp(&a, &b, sizeof a));
+      if (count > 1 && get((char *)&b + 2)) return 1;
       printf("%d i8 noundef", b.i);
     }"""
     assert_runs_as_native(tmp_path, source)
     assert "depends on an uninitialised value" in interpret(tmp_path, source, "use").message
+
+
+def test_what_bypasses_a_small_buffer_is_not_rounded_to_blocks(tmp_path):
+    source = """
+    #include <stdio.h>
+    #include <unistd.h>
+    int main(void) {
+      static char buffer[128], text[300];
+      for (int size = 127; size <= 128; size++) {
+        FILE *file = tmpfile();
+        setvbuf(file, buffer, _IOFBF, size), fwrite(text, 1, 300, file);
+        printf("%ld ", lseek(fileno(file), 0, SEEK_CUR)), fclose(file);
+      }
+    }"""
+    assert_runs_as_native(tmp_path, source)
 
 
 def test_a_computed_goto_may_add_a_difference_of_labels_or_use_an_integer(tmp_path):

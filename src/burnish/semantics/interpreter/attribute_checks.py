@@ -5,7 +5,15 @@ from functools import cache, partial
 
 from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import I1, FloatType, Type
-from burnish.semantics.interpreter.data import Datum, Indeterminate, Origin, from_lanes, lanes_of, poison
+from burnish.semantics.interpreter.data import (
+    Datum,
+    Indeterminate,
+    Origin,
+    from_lanes,
+    lanes_of,
+    may_be_padding,
+    poison,
+)
 from burnish.semantics.interpreter.exceptions import Undefined, require_defined
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.operations import intrinsic_name
@@ -32,7 +40,7 @@ def value_checker(
     `subject` is a phrase such as "argument 1 of 'f'".
     """
     if attributes is NO_VALUE_ATTRIBUTES or attributes == ONLY_NOUNDEF:
-        return partial(_defined, subject) if attributes.noundef else _unchanged
+        return partial(_defined, machine, subject) if attributes.noundef else _unchanged
     memory = machine.memory
     tests = [_violation_test(attributes, lane, machine.layout.bits(lane)) for lane in lane_types(type)]
 
@@ -65,8 +73,9 @@ def _unchanged(datum: Datum) -> Datum:
     return datum
 
 
-def _defined(subject: str, datum: Datum) -> Datum:
-    if isinstance(datum, (Indeterminate, list)):
+def _defined(machine: Machine, subject: str, datum: Datum) -> Datum:
+    """C lets a program pass a byte of padding as an `int`, though clang says `noundef`."""
+    if isinstance(datum, (Indeterminate, list)) and not (machine.memory.tolerated and may_be_padding(datum)):
         require_defined(f"{subject} is", datum)
     return datum
 

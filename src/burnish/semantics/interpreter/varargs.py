@@ -72,7 +72,8 @@ def _field(machine: Machine, va_list: Datum, offset: int) -> Pointer:
 def _place(machine: Machine, offset: int, type: Type, least_align: int = 1) -> tuple[int, int]:
     """Where an argument starts if the one before it ends at `offset`, and where it ends."""
     word = machine.memory.pointer_size
-    align = max(machine.layout.alignment(type), word) if word == 8 or machine.module.triple[:1] != "i" else word
+    is_ia32 = machine.module.triple.startswith(("i386", "i486", "i586", "i686"))
+    align = word if is_ia32 else max(machine.layout.alignment(type), word)
     start = offset + -offset % max(align, least_align)
     return start, start + machine.layout.size(type) + -machine.layout.size(type) % word
 
@@ -100,7 +101,8 @@ def _sort(machine: Machine, extras: Extras) -> tuple[list[_Argument], dict[_Regi
                 used[registers] += size
                 group = in_registers[registers]
         if index >= first:
-            group.append(_Argument(extras.data[index - first], *(copied or (value.type, 1)), copied is not None))
+            type, align = copied or (value.type, 1)
+            group.append(_Argument(extras.data[index - first], type, align, is_copied=copied is not None))
     return on_stack, in_registers
 
 

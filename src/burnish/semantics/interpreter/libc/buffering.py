@@ -12,6 +12,8 @@ from burnish.semantics.interpreter.libc.process import Process
 
 #: The block size of most file systems and of pipes.
 _BUFFER_SIZE = 4096
+#: What bypasses a smaller buffer is not rounded to whole blocks.
+_LEAST_BLOCK = 128
 
 
 class Buffering(IntEnum):
@@ -75,7 +77,7 @@ class Stream:
         data = bytearray(self.read(min(size, self._unread)))
         while size - len(data) >= self._capacity:
             wanted = size - len(data)
-            more = self._fetch(wanted - wanted % self._capacity)
+            more = self._fetch(wanted - wanted % self._block)
             if not more:
                 return bytes(data)
             data += more
@@ -91,6 +93,10 @@ class Stream:
     @property
     def _capacity(self) -> int:
         return 1 if self.buffering is Buffering.NONE else self.buffer_size
+
+    @property
+    def _block(self) -> int:
+        return self._capacity if self._capacity >= _LEAST_BLOCK else 1
 
     @property
     def _unread(self) -> int:
@@ -131,7 +137,7 @@ class Stream:
         self._output += data
         self._has_written = True
         is_kept = fits and self.buffering is not Buffering.NONE
-        ready = 0 if is_kept else len(self._output) - len(self._output) % self._capacity
+        ready = 0 if is_kept else len(self._output) - len(self._output) % self._block
         if self.buffering is Buffering.LINE:
             ready = max(ready, self._output.rfind(b"\n") + 1)
         return self._send(ready)

@@ -4,7 +4,8 @@
     def absolute(call: Call, number: Signed) -> int: ...
 
 The annotations say how each argument is passed: `int` unsigned, `Signed` with its sign, `Floating` as its bits,
-`Pointer` as it is, and `Arguments` for all that remain. The result is converted to the call's type.
+`Byte` like `int` but with zeros for padding, `Pointer` as it is, and `Arguments` for all that remain.
+The result is converted to the call's type.
 """
 
 import re
@@ -15,11 +16,12 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, VOID, FloatType, FunctionType, IntType, PointerType, Type
 from burnish.semantics.interpreter import varargs
-from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer
+from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer, may_be_padding
 from burnish.semantics.interpreter.exceptions import Undefined, bad_use, require_defined
 from burnish.semantics.interpreter.machine import Machine
 
 Signed = NewType("Signed", int)
+Byte = NewType("Byte", int)
 Floating = NewType("Floating", int)
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S")
@@ -148,6 +150,7 @@ def _in_words(type: Type) -> str:
 _KINDS: dict[object, type[Type]] = {
     int: IntType,
     Signed: IntType,
+    Byte: IntType,
     Floating: FloatType,
     Pointer: PointerType,
     Datum: Type,
@@ -181,6 +184,8 @@ def bind(library: Library, name: str, at: Instruction, signature: FunctionType |
     def run(*data: Datum) -> Datum:
         passed = list(data[:count])
         if Indeterminate in map(type, passed):
+            kinds = zip(parameters, passed, strict=False)
+            passed = [datum.value if kind is Byte and may_be_padding(datum) else datum for kind, datum in kinds]
             require_defined(f"{name} is given", passed)
         for place, sign in signs:
             passed[place] = (passed[place] ^ sign) - sign

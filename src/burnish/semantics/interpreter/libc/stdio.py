@@ -8,7 +8,7 @@ from burnish.ir.types import I64, PTR, IntType
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined, history
 from burnish.semantics.interpreter.libc.buffering import Buffering, Stream
-from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model
+from burnish.semantics.interpreter.libc.calls import Byte, Call, Library, Signed, model
 from burnish.semantics.interpreter.libc.file_table import FileTable, HostFile, system_error
 from burnish.semantics.interpreter.libc.heap import allocate_for_program
 from burnish.semantics.interpreter.libc.process import error_text, fails_with
@@ -209,12 +209,12 @@ def enough_to_overflow(call: Call, place: Pointer, size: int) -> int:
 
 
 @model("fputc", "putc")
-def fputc(call: Call, byte: int, file: Pointer) -> int:
+def fputc(call: Call, byte: Byte, file: Pointer) -> int:
     return byte & 0xFF if stream_at(call, file).write(bytes([byte & 0xFF])) else EOF
 
 
 @model("putchar")
-def putchar(call: Call, byte: int) -> int:
+def putchar(call: Call, byte: Byte) -> int:
     return fputc(call, byte, standard(call, "stdout"))
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from burnish.ir.types import PTR
-from burnish.semantics.interpreter.data import NULL, Pointer
+from burnish.ir.types import I8, PTR
+from burnish.semantics.interpreter.data import NULL, Indeterminate, Pointer
 from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.interpreter.libc.calls import Call, Library, model, moved
 from burnish.semantics.interpreter.libc.heap import allocate_for_program
@@ -86,8 +86,17 @@ def memcmp(call: Call, a: Pointer, b: Pointer, size: int) -> int:
     try:
         return _order(call.read(a, size), call.read(b, size))
     except Undefined:
-        differences = (_order(call.read(moved(a, at), 1), call.read(moved(b, at), 1)) for at in range(size))
+        differences = (_byte_difference(call, moved(a, at), moved(b, at), at > 0) for at in range(size))
         return next(filter(None, differences), 0)
+
+
+def _byte_difference(call: Call, a: Pointer, b: Pointer, may_be_padding: bool) -> int:
+    """A structure equals its copy, so bits that are uninitialised on both sides count as equal."""
+    x, y = (call.machine.typed.load(I8, each) for each in (a, b))
+    are_uninitialised = all(type(each) is Indeterminate and not each.is_poison for each in (x, y))
+    if may_be_padding and are_uninitialised and (x.unknown, x.value) == (y.unknown, y.value):
+        return 0
+    return _order(call.read(a, 1), call.read(b, 1))
 
 
 @model("memchr")
