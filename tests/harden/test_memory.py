@@ -78,6 +78,21 @@ def test_no_write_misses_a_copy(tmp_path, flags):
     assert "the heap is replicated in memory" in remarks
 
 
+def test_a_global_that_states_no_alignment_keeps_the_one_that_llvm_prefers(tmp_path):
+    """LLVM makes one of the table, and clears it with aligned stores. It follows the margin of its arena."""
+    source = """void *calloc(unsigned long, unsigned long);
+        static struct entry { struct entry *next; } **table;
+        __attribute__((noinline)) static void append(int key) {
+          struct entry **link = table + key % 4;
+          while (*link) link = &(*link)->next;
+          *link = calloc(1, sizeof **link);
+        }
+        int main(int count, char **words) { table = calloc(4, sizeof *table), append(count), append(count); }"""
+    remarks = cc("-Os", "-fharden-memory", write(tmp_path, "table.c", source), "-o", tmp_path / "table")
+    assert "'table.body' is replicated in memory" in remarks
+    assert run_program(tmp_path / "table").returncode == 0
+
+
 def test_the_heap_keeps_blocks_apart_and_joins_free_ones(tmp_path):
     """Each block holds its number in all copies. Sizes grow with time, so old blocks are of no use unless joined.
 

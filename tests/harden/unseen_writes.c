@@ -72,6 +72,26 @@ APART static void spelled_addresses(int n) {
   printf("%d %d\n", peek(&in_digits), peek(&divided));
 }
 
+APART static char digit(int value) { return "0123456789abcdef"[value]; }
+
+APART static void addresses_from_constant_tables(int n) {
+  static int by_call, by_pairs, by_strings;
+  static const char *names[] = {"0", "1", "2", "3"};
+  char first[17] = "", second[65] = "", third[33] = "";
+  for (int i = 0; i < 16; i++) first[15 - i] = digit((uintptr_t)&by_call >> 4 * i & 15);
+  for (int i = 0; i < 32; i++) memcpy(second + 62 - 2 * i, "00011011" + 2 * ((uintptr_t)&by_pairs >> 2 * i & 3), 2);
+  for (int i = 62 * n; i >= 0; i -= 2) strcat(third, names[(uintptr_t)&by_strings >> i & 3]);
+  *(int *)strtoul(first, 0, 16) = 6, *(int *)strtoul(second, 0, 2) = 7, *(int *)strtoul(third, 0, 4) = 8;
+  printf("%d %d %d\n", by_call, by_pairs, by_strings);
+}
+
+/* The "C" locale has no such wide character. */
+APART static void failure_after_a_zero(int n) {
+  static char text[9] = "zzzzzzzz";
+  int result = sprintf(text, "a%cbc%lc", 0, 0x100 * n);
+  printf("%d %d\n", result, text[n + 1]);
+}
+
 APART static int first_number(int n) {
   char unterminated[4] = {'1', '0' + n, ',', '5'};
   return atoi(unterminated);
@@ -125,7 +145,7 @@ APART static int nested(int depth, int *outer) {
 
 int main(int n, char **words) {
   other_code(n), library(n), printf("%d\n", first_number(n)), heap(n), addresses(n);
-  generous_limits(n), spelled_addresses(n);
+  generous_limits(n), spelled_addresses(n), addresses_from_constant_tables(n), failure_after_a_zero(n);
   if (!setjmp(back)) nested(n, &n);
 #ifdef __BURNISH_HARDEN__
   return !burnish_scrub(-1) || __burnish_corrected;

@@ -24,6 +24,9 @@ from burnish.ir.values import Constant, ConstExpr, ConstInt, Symbol, Value, memb
 from burnish.semantics.effects import BLOCK_WRITES
 from burnish.semantics.operations import intrinsic_name
 
+#: LLVM may give so much to a global that states no alignment, as one that it has made of a heap block, and rely on it.
+_PREFERRED_ALIGNMENT = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Arena:
@@ -207,7 +210,7 @@ def shape_of(
         return item.element_type, item.align, None
     definition = originals[item.name].definition
     type = definition.value_type
-    return type, definition.align or module.layout.alignment(type), definition.initializer
+    return type, definition.align or max(module.layout.alignment(type), _PREFERRED_ALIGNMENT), definition.initializer
 
 
 def _is_alias(variable: Variable, arena: Symbol, offset: int) -> bool:

@@ -13,7 +13,7 @@ from burnish.ir.clone import may_return_twice
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module, Variable
 from burnish.ir.redundancy import PROTECT
-from burnish.ir.types import PTR, VOID, IntType
+from burnish.ir.types import PTR, VOID
 from burnish.ir.values import FALSE, NULL, Constant, ConstInt, InlineAsm, Symbol, Value
 from burnish.semantics.determinism import is_plain
 from burnish.semantics.effects import BLOCK_WRITES, argument_attributes
@@ -31,7 +31,6 @@ _NO_ACCESS = re.compile(
 )
 #: What ties a symbol to a place. `#pragma clang section` becomes an attribute.
 SECTION = re.compile(r', section "| #\d+$')
-_DIGIT_OPERATIONS = ("and", "lshr", "ashr", "urem", "srem")
 _VA_LIST = "it is a 'va_list'"
 
 
@@ -208,8 +207,8 @@ class ProgramConstraints:
             self._solver.add(Rule.LOAD, access, pointer)
         if opcode == "va_arg":
             self._solver.add(Rule.LOAD, access, graph.load(pointer))
-        if opcode == "load" and isinstance(access.type, IntType) and (digit := _digit_looked_up(address)):
-            graph.flow(access, graph.node(digit))
+        if opcode == "load" and access.type.scalar is not PTR:
+            graph.look_up(access, address)
         for value in values:
             if access.flags and is_byte(value):
                 self._solver.add(Rule.STORE_WITHIN, pointer, graph.node(value))
@@ -366,17 +365,6 @@ def _uses_allocators_as_values(module: Module) -> bool:
         operands = (each for item in function.instructions() for each in item.operands[1 if item.callee else 0 :])
         texts += [str(each) for each in operands if isinstance(each, Constant) and not isinstance(each, ConstInt)]
     return any(name in ALLOCATORS for text in texts if "alloc" in text for name in mentioned(text))
-
-
-def _digit_looked_up(address: Value) -> Value | None:
-    """The index, if it is a few bits of a number. By such tables a program spells an address, and reads it back."""
-    if not isinstance(address, Instruction) or address.opcode != "getelementptr":
-        return None
-    index = address.operands[-1]
-    while isinstance(index, Instruction) and (index.opcode in ("zext", "sext", "trunc") or _is_adjustment(index)):
-        index = index.operands[0]
-    is_digit = is_byte(index) or (isinstance(index, Instruction) and index.opcode in _DIGIT_OPERATIONS)
-    return index if is_digit else None
 
 
 def _adjusted_pointer(integer: Value) -> Value | None:

@@ -1,12 +1,13 @@
 """The bytes that a call of the C library reads and writes, in terms of its own arguments and result."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from burnish.analysis.access_paths import split_address
 from burnish.ir.model import Instruction
+from burnish.ir.module import Module
 from burnish.ir.types import IntType
 from burnish.ir.values import Bytes, ConstInt, Symbol, Value, const_int
 from burnish.semantics.libcall_types import Dereferenced, Extent, LibraryFunction, PointerParameter
@@ -14,7 +15,11 @@ from burnish.semantics.libcall_types import Dereferenced, Extent, LibraryFunctio
 _PRINTED = re.compile(rb"%[-+ #0']*(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?P<length>[hljztL]*)(?P<kind>.)", re.S)
 _SCANNED = re.compile(rb"%(?P<skip>\*?)(?P<width>\d*)(?P<length>[hljztL]*)(?P<kind>\[\^?.[^\]]*\]|.)", re.S)
 _KINDS = b"diouxXaAeEfFgGcspn["
-_STORES_COUNT = re.compile(rb"%[-+ #0'*$.\dhljztLq]*n")
+_MODIFIERS = rb"%[-+ #0'*$.\dhljztLq]*"
+#: Formats that write more than their call shows. One has `%n`. Another may print a zero byte and then fail, at a wide
+#: character or by its length: the result then counts nothing, and the text does not end at its first zero.
+STORES_COUNT = re.compile(_MODIFIERS + b"n")
+FAILS_AFTER_ZERO = re.compile(_MODIFIERS + rb"[cC][^\0]*" + _MODIFIERS + rb"([sSC*]|lc|\d{5})")
 
 #: These may stop far short of the end of a string. To look at all of it on each call could take quadratic time.
 _STOPS_EARLY = re.compile(r"str(case)?(cmp|str)|str(coll|chr|chrnul|c?spn|pbrk)|ato\w+|\w*(strto\w+|sscanf)")
@@ -117,20 +122,19 @@ def _room_at(call: Instruction, pointer: Value) -> int:
     return module.layout.size(variable.definition.value_type) - offset if variable else 0
 
 
-def may_store_count(text: bytes) -> bool:
-    """Whether it has `%n`, if it is a format."""
-    return _STORES_COUNT.search(text) is not None
+def is_harmless_format(text: bytes) -> bool:
+    return not (STORES_COUNT.search(text) or FAILS_AFTER_ZERO.search(text))
 
 
 def conversions(row: LibraryFunction, call: Instruction) -> list[Conversion] | None:
     """None unless the format is a constant of the standard's, and the call has just its arguments."""
     assert row.format
-    text = _constant_string(call, call.arguments[row.format.argument])
+    text = constant_string(call.block.function.module, call.arguments[row.format.argument])
     if text is None or not row.is_variadic:
         return None
     arguments = iter(call.arguments[len(row.parameters) :])
     found = []
-    for match in (_SCANNED if row.format.is_scanf else _PRINTED).finditer(text):
+    for match in (_SCANNED if row.format.is_scanf else _PRINTED).finditer(text.partition(b"\0")[0]):
         if match["kind"] == b"%" or (row.format.is_scanf and match["skip"]):
             continue
         if match["kind"][0] not in _KINDS:
@@ -142,12 +146,13 @@ def conversions(row: LibraryFunction, call: Instruction) -> list[Conversion] | N
     return found
 
 
-def _constant_string(call: Instruction, pointer: Value) -> bytes | None:
-    variable = call.block.function.module.variables.get(pointer.name) if isinstance(pointer, Symbol) else None
+def constant_string(module: Module, pointer: Hashable) -> bytes | None:
+    """All its bytes, since a pointer may go past a zero among them."""
+    variable = module.variables.get(pointer.name) if isinstance(pointer, Symbol) else None
     if variable is None or variable.definition.kind != "constant" or variable.is_interposable:
         return None
     value = variable.definition.initializer
-    return value.data.partition(b"\0")[0] if isinstance(value, Bytes) else None
+    return value.data if isinstance(value, Bytes) else None
 
 
 def _printed(call: Instruction, match: re.Match[bytes], arguments: Iterator[Value]) -> Conversion:

@@ -1,5 +1,6 @@
 """What the generators of constraints note on the way, to be read once the constraints are solved."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -22,8 +23,8 @@ class Obstacle(NamedTuple):
     pointer: Node
     #: Completes "... because".
     reason: str
-    #: If set, it holds only where this may point to something other than a constant string without `%n`.
-    format: Node | None = None
+    #: If set, it holds only where the node may point to a format that the pattern matches, or that is no constant.
+    format: tuple[Node, re.Pattern[bytes]] | None = None
 
 
 @dataclass(frozen=True)

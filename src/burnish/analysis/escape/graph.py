@@ -4,7 +4,8 @@ import re
 from collections.abc import Hashable
 from functools import cache
 
-from burnish.analysis.escape.extents import may_store_count
+from burnish.analysis.escape.digit_tables import digits_looked_up
+from burnish.analysis.escape.extents import is_harmless_format
 from burnish.analysis.escape.facts import Access, Facts, Obstacle
 from burnish.analysis.escape.solver import CONSTANT, FOREIGN, LIBRARY, NUMBER, Node, Rule, Solver
 from burnish.ir.model import Function, Instruction
@@ -78,6 +79,16 @@ class ConstraintGraph:
     def load(self, pointer: Node) -> Node:
         return self.solver.add(Rule.LOAD, object(), pointer)
 
+    def look_up(self, result: Node, address: Value) -> Node:
+        """What is read from a table of digits holds the addresses that the index does."""
+        for index in digits_looked_up(self.module, address):
+            if not isinstance(index, Constant):
+                self.flow(result, index)
+        return result
+
+    def text_at(self, address: Value) -> Node:
+        return self.look_up(self.load(self.node(address)), address)
+
     def store(self, pointer: Node, value: Node) -> None:
         self.solver.add(Rule.STORE, pointer, value)
 
@@ -149,7 +160,7 @@ class ConstraintGraph:
         if kind in ("alias", "ifunc"):
             is_fixed = kind == "alias" and not item.is_interposable
             return self.addresses(value) | (0 if is_fixed else FOREIGN)
-        if kind == "constant" and isinstance(value, Bytes) and not may_store_count(value.data):
+        if kind == "constant" and isinstance(value, Bytes) and is_harmless_format(value.data):
             return CONSTANT
         if item.symbol not in solver.bits:
             self._uninitialised.append(item)

@@ -14,6 +14,7 @@ from burnish.ir.values import ConstInt
 from burnish.semantics.effects import BLOCK_WRITES
 from burnish.semantics.libcall_types import (
     Address,
+    Copy,
     CType,
     Endpoint,
     LibraryFunction,
@@ -166,6 +167,7 @@ class LibraryCall:
     def _formatted(self) -> None:
         graph, row = self._graph, self._row
         assert row.format
+        format = self._arguments[row.format.argument]
         if self._conversions is not None:
             for kind, argument, span in self._conversions:
                 if row.format.is_scanf or kind == "n":
@@ -178,9 +180,10 @@ class LibraryCall:
         else:
             self._reads(self._format_arguments(), None)
             reason = f"'{row.name}' may write to it, under a format that is not a constant"
-            graph.facts.obstacles.append(
-                Obstacle(self._format_arguments(), reason, self._arguments[row.format.argument])
-            )
+            graph.facts.obstacles.append(Obstacle(self._format_arguments(), reason, (format, extents.STORES_COUNT)))
+        if Copy(0, Endpoint.FORMATTED) in row.copies:
+            reason = f"'{row.name}' may print a zero byte to it and then fail"
+            graph.facts.obstacles.append(Obstacle(self._arguments[0], reason, (format, extents.FAILS_AFTER_ZERO)))
 
     def _may_talk_to_unknown_code(self) -> bool:
         """The standard streams are taken to lead out of the process."""
@@ -195,12 +198,12 @@ class LibraryCall:
             return graph.foreign if self._may_talk_to_unknown_code() else self._library.outside
         if end is not Endpoint.FORMATTED:
             value = self._call.arguments[end] if isinstance(end, int) else self._call
-            return graph.load(graph.node(value)) if value.type is PTR else graph.node(value)
-        strings = numbers = self._format_arguments()
-        if self._conversions is not None:
-            strings = graph.either(*(graph.node(each.argument) for each in self._conversions if each.kind == "s"))
-            numbers = graph.either(*(graph.node(each.argument) for each in self._conversions if each.kind != "s"))
-        return graph.either(graph.load(strings), numbers)
+            return graph.text_at(value) if value.type is PTR else graph.node(value)
+        if self._conversions is None:
+            arguments = self._format_arguments()
+            return graph.either(graph.load(arguments), arguments)
+        printed = (graph.text_at(value) if kind == "s" else graph.node(value) for kind, value, _ in self._conversions)
+        return graph.either(*printed)
 
     def _write(self, end: int | Endpoint, data: Node) -> None:
         graph = self._graph

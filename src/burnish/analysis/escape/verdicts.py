@@ -9,10 +9,12 @@ code can write is *open* if `burnish_protect` may be given a part of it: the pro
 that part.
 """
 
+import re
 from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 
 from burnish.analysis.escape.constraints import MAIN, SECTION, ProgramConstraints, Varargs
+from burnish.analysis.escape.extents import constant_string
 from burnish.analysis.escape.facts import Allocation, OtherInputs
 from burnish.analysis.escape.library import HEAP_FUNCTIONS
 from burnish.analysis.escape.solver import CONSTANT, FOREIGN, LIBRARY, NUMBER, Node, members
@@ -142,7 +144,7 @@ class EscapeAnalysis:
             if own := self._own_obstacle(key):
                 self._obstruct(bit, own)
         for pointer, reason, format in [*facts.obstacles, *facts.unrepeatable]:
-            if format is None or self._may_store_count(format):
+            if format is None or self._may_match(*format):
                 self._obstruct(solver.targets(pointer), reason)
         for function, pointer, is_write in facts.accesses:
             if is_write and function not in self.instrumented:
@@ -213,8 +215,11 @@ class EscapeAnalysis:
             return "the program shares the address of 'malloc', 'free' or their kin with code that is not hardened"
         return None
 
-    def _may_store_count(self, format: Node) -> bool:
-        return bool(self._solver.targets(format) & ~(CONSTANT | NUMBER))
+    def _may_match(self, format: Node, hazard: re.Pattern[bytes]) -> bool:
+        """`CONSTANT` holds only harmless formats."""
+        others = members(self._solver.targets(format) & ~(CONSTANT | NUMBER))
+        texts = (constant_string(self.module, self._keys[bit]) for bit in others)
+        return any(text is None or hazard.search(text) for text in texts)
 
     def _interruption(self) -> str | None:
         """Why any write may be abandoned half done, or be looked at then."""
