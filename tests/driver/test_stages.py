@@ -219,10 +219,11 @@ def test_an_exempt_function_is_hidden_from_passes_and_compiled_as_without_the_ma
     assert Path("a.o").read_bytes() == Path("clang.o").read_bytes()
 
 
-def test_the_same_assembly_may_stand_in_several_functions(folder):
+def test_assembly_and_the_address_of_a_label_may_have_several_uses(folder):
     source = """#include <burnish.h>
     static void inner(void) { __asm__("nop"); }
     BURNISH_EXEMPT void outer(void) { inner(); __asm__("nop"); }
+    int jump(int i) { static void *to[] = {&&one, &&two, &&one}; goto *to[i]; one: outer(); two: return i; }
     """
     result = api.cc(["-O2", "-c", write(folder, "a.c", source)])
     assert (result.status, list(result.faults)) == (0, [])

@@ -34,8 +34,8 @@ REOPTIMISE = "reoptimise"
 _NOISE, _HIT_RATE_UNKNOWN = 1.05, 1.5
 #: In characters. Beside clang's time for a larger module, that of importing the passes is small.
 _LARGEST_SKETCHED = 500_000
-#: LLVM may print this for inline assembly that stands in several places, and its own parser refuses it.
-_ORDER_OF_ASSEMBLY = "\nuselistorder ptr asm "
+#: LLVM may print the order of the uses of inline assembly, or of a label's address, and its own parser refuses both.
+_UNREADABLE_ORDER = re.compile(r"\nuselistorder (?:ptr asm |.*\bblockaddress\().*")
 
 
 def optimises(options: Options) -> bool:
@@ -207,8 +207,7 @@ def read_ir(path: Path) -> str:
     """What clang has written, without the lines that it could not read back. Those leave the file too."""
     # Mapped, since with debug information the text is so long that each copy of it counts.
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        text = str(content, "utf-8", "surrogateescape")
-    if _ORDER_OF_ASSEMBLY in text:
-        text = re.sub(f"{_ORDER_OF_ASSEMBLY}.*", "", text)
+        text, dropped = _UNREADABLE_ORDER.subn("", str(content, "utf-8", "surrogateescape"))
+    if dropped:
         path.write_text(text, "utf-8", "surrogateescape")
     return text
