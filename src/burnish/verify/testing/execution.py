@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from burnish.errors import Unsupported
-from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.model import FAST_MATH, Argument, Function, Instruction
 from burnish.ir.tbaa import Tag
 from burnish.ir.types import I1, PTR, ArrayType, IntType, PointerType, StructType, Type
 from burnish.ir.values import ConstInt, Value
@@ -157,8 +157,8 @@ class CheckedRun(ReplayInterpreter):
         return kept
 
     def _apply_fast_math(self, instruction: Instruction, value: Marked) -> Marked:
-        if self._is_source and instruction.flags and value.marks >= UNDEF and instruction.opcode == "phi":
-            raise Unsupported("fast-math flags on a value that may be undef")
+        if self._is_source and instruction.flags & FAST_MATH and (value.marks >= UNDEF or instruction.site):
+            raise Unsupported("fast-math flags on a value that may be undef, or on the arguments of a call")
         return super()._apply_fast_math(instruction, value)
 
     def _freeze(self, visit: Visit, value: Marked) -> Marked:
