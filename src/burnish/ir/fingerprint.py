@@ -60,8 +60,10 @@ def loop_properties(module: Module, name: str) -> list[tuple[int, str]]:
     function, metadata = module.functions.get(name), module.metadata
     properties = []
     for index, node in enumerate(_BRANCH.findall(function.text or "") if function else ()):
-        for item in metadata[node].items if node else ():
-            if item != node and "!DILocation(" not in metadata.definitions.get(item, ""):
+        items = metadata[node].items if node else ()
+        # LLVM ignores a node that does not begin with itself.
+        for item in items[1:] if items[:1] == (node,) else ():
+            if "!DILocation(" not in metadata.definitions.get(item, ""):
                 properties.append((index, expanded(module, item)))
     return properties
 

@@ -45,7 +45,8 @@ def _captures_implies(given: Attributes, wanted: Attributes, name: str) -> bool:
 
 def _writable_implies(given: Attributes, wanted: Attributes, name: str) -> bool:
     """It speaks of the bytes that are dereferenceable."""
-    return name in given and int(given.get("dereferenceable", 0)) >= int(wanted.get("dereferenceable", 0))
+    surely, extents = int(given.get("dereferenceable", 0)), ("dereferenceable", "dereferenceable_or_null")
+    return name in given and all(int(wanted.get(each, 0)) <= max(surely, int(given.get(each, 0))) for each in extents)
 
 
 def _follows_from(*stronger: str) -> Implication:
@@ -93,7 +94,7 @@ ATTRIBUTES: dict[str, Row] = {
         Role.BEHAVIOUR,
         """nounwind willreturn noreturn nocallback norecurse speculatable noalias returned initializes
         dead_on_unwind dead_on_return readnone allocsize allockind allocalign allocptr
-        nocreateundeforpoison "alloc-family" "alloc-variant-zeroed" """,
+        nocreateundeforpoison "alloc-family" "alloc-variant-zeroed" "vector-function-abi-variant" "modular-format" """,
     ),
     # It only forbids transformations, but a call that has it is never moved.
     "convergent": Row(Role.HINT),
@@ -107,7 +108,7 @@ ATTRIBUTES: dict[str, Row] = {
     "mustprogress": Row(Role.BEHAVIOUR, _follows_from("willreturn")),
 }
 
-_ANYWHERE = INERT_METADATA | {"irr_loop", "nontemporal", "heapallocsite", "llvm.loop", "make.implicit", "pcsections"}
+_ANYWHERE = INERT_METADATA | {"nontemporal", "heapallocsite", "llvm.loop", "make.implicit", "pcsections"}
 VALUE_METADATA = frozenset(name for name, row in ATTRIBUTES.items() if row.role is Role.VALUE)
 #: The metadata that is a hint, or that the executor encodes, on each kind of instruction.
 METADATA: dict[str, frozenset[str]] = {

@@ -27,7 +27,7 @@ class MemoryExecutor(ValueExecutor):
     #: Those through a `dead_on_return` parameter, each with its guard.
     _dead_writes: tuple[tuple[Cond, Place], ...] = ()
 
-    #: The tied leaves that each store has put in memory, with its guard.
+    #: The tied leaves that each store or fill has put in memory, with its guard.
     _stored: tuple[tuple[Cond, int], ...] = ()
     #: Whether a copy may have put any of them there.
     has_copied = False
@@ -145,19 +145,23 @@ class MemoryExecutor(ValueExecutor):
 
     def store(self, instruction: Instruction) -> None:
         value, pointer = instruction.operands
-        places, guard = self._places(instruction, pointer, value.type), self.state.guard
-        # Memory is as another operand.
-        taken = reduce(or_, (leaves for where, leaves in self._stored if where.meets(guard)), 0)
-        taken |= self.undef.ties.tied if self.has_copied else 0
-        [cells] = self.apart([self.use(value)], taken)
-        if self.undef.ties.tied:
-            self._stored += ((guard, self.kin(cells) | self.undef.from_memory(self.undef.leaves_in(cells))),)
-        for (lane, place), cell in zip(places, cells, strict=True):
+        places = self._places(instruction, pointer, value.type)
+        for (lane, place), cell in zip(places, self._read_for_memory(self.use(value)), strict=True):
             chunk = self.context.codec.encode(cell, lane)
             if self.is_source and self.kin([cell]):
                 size = self.objects.size(self.objects.layout.store_size(value.type))
                 self.run.stored_with[place.untagged, chunk.data] = places[0][1]._replace(size=size)
             self._write_data(pointer, place, self.note_access(pointer, place, True, chunk) or chunk)
+
+    def _read_for_memory(self, cells: Cells) -> Cells:
+        """What is about to be written, as a separate reading from all that memory holds."""
+        guard = self.state.guard
+        taken = reduce(or_, (leaves for where, leaves in self._stored if where.meets(guard)), 0)
+        taken |= self.undef.ties.tied if self.has_copied else 0
+        [cells] = self.apart([cells], taken)
+        if self.undef.ties.tied:
+            self._stored += ((guard, self.kin(cells) | self.undef.from_memory(self.undef.leaves_in(cells))),)
+        return cells
 
     def transfer(self, call: Instruction, name: str, arguments: Sequence[Cells]) -> None:
         """`memcpy`, `memmove` or `memset`."""
@@ -166,7 +170,7 @@ class MemoryExecutor(ValueExecutor):
         if self.is_source and "tail" in call.flags:
             self.require(terms.equals(size, 0) | ~self.is_in_frame(destination.object), "")
         if name.startswith("memset"):
-            value, poison = arguments[1][0]
+            [(value, poison)] = self._read_for_memory(arguments[1])
             is_undef = self.undef.is_constant(value)
             byte = Lane(self.undef.constant(8) if is_undef else terms.extract(value, 0, 8), poison)
             self._write_data(call.arguments[0], destination, Fill(self.context.codec.encode(byte, I8)))

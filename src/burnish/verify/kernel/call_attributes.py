@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
+from burnish.ir.fingerprint import expanded
 from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.types import I32, FunctionType
 from burnish.semantics.attributes import Role, row_of, unimplied
@@ -19,6 +21,8 @@ from burnish.semantics.operations import intrinsic_name
 _INHERITED = ("nounwind", "willreturn")
 #: With one of these, an argument is not where a function that lacks it looks.
 _PASSED_ELSEWHERE = ("byval", "byref", "alignstack", "sret", "nest", "swiftself", "swiftasync")
+#: A call may have these string attributes although its caller does not.
+_CALL_SETTINGS = ('-fp-math"', '"trap-func-name"')
 
 
 class Heading(NamedTuple):
@@ -30,12 +34,14 @@ class Heading(NamedTuple):
 
     @staticmethod
     def of_function(function: Function) -> "Heading":
-        return Heading(function.attributes, function.result_attributes, tuple(a.attributes for a in function.arguments))
+        parameters = (_with_pointees(function.module, each.attributes) for each in function.arguments)
+        return Heading(function.attributes, function.result_attributes, tuple(parameters))
 
     @staticmethod
     def of_call(call: Instruction) -> "Heading":
-        parameters = tuple(argument_attributes(call, at) for at in range(len(call.arguments)))
-        return Heading(call_attributes(call), result_attributes(call), parameters)
+        module = call.block.function.module
+        parameters = (_with_pointees(module, argument_attributes(call, at)) for at in range(len(call.arguments)))
+        return Heading(call_attributes(call), result_attributes(call), tuple(parameters))
 
     def overridden_by(self, other: "Heading") -> "Heading":
         parameters = tuple(each | other.parameter(at) for at, each in enumerate(self.parameters))
@@ -43,6 +49,12 @@ class Heading(NamedTuple):
 
     def parameter(self, index: int) -> Attributes:
         return self.parameters[index] if index < len(self.parameters) else NO_ATTRIBUTES
+
+
+def _with_pointees(module: Module, attributes: Attributes) -> Attributes:
+    """With the types spelled out, since a name may stand for another type in the other module."""
+    types = {name: expanded(module, attributes[name]) for name in ("byval", "byref", "sret") if name in attributes}
+    return attributes | types if types else attributes
 
 
 def result_attributes(call: Instruction) -> Attributes:
@@ -64,9 +76,8 @@ def _beyond(given: list[Heading], wanted: Heading) -> Iterator[str]:
         for name in unimplied(givens[0], attributes):
             row = row_of(name)
             is_behaviour = row is not None and row.role is Role.BEHAVIOUR
-            # The code generator's settings are those of the function that is compiled, not of its callees.
-            is_callees_setting = name.startswith('"') and not is_behaviour and "fp-math" not in name
-            if not is_callees_setting and (
+            # The processor's features are those of the function that is compiled, not of its callees.
+            if name != '"target-features"' and (
                 not is_behaviour or all(name in unimplied(each, attributes) for each in givens)
             ):
                 yield name
@@ -95,7 +106,7 @@ def unjustified_on_call(source: Instruction | None, target: Instruction, caller:
         if not old or (declared.convention, declared.signature) != (callee.convention, callee.signature):  # type: ignore[union-attr]
             return "mismatch with the declaration"
     inherited = Attributes({name: "" for name in _INHERITED if name in caller.attributes})
-    given = (given or [_abi_of(wanted)]) + [Heading(inherited, NO_ATTRIBUTES, ())]
+    given = (given or [_abi_of(wanted, caller)]) + [Heading(inherited, NO_ATTRIBUTES, ())]
     if callee and callee.name == target.block.function.name == caller.name:
         # The function's own attributes are being justified, so by induction they hold of a call that it makes.
         given.append(Heading.of_function(callee))
@@ -109,7 +120,8 @@ def unjustified_on_call(source: Instruction | None, target: Instruction, caller:
 def unjustified_by_library(call: Instruction) -> str | None:
     """Of a call of an intrinsic or of the C library that has no match in the source."""
     assert call.site is not None and call.callee is not None
-    callee, wanted = call.block.function.module.functions.get(call.callee), Heading.of_call(call)
+    caller, wanted = call.block.function, Heading.of_call(call)
+    callee = caller.module.functions.get(call.callee)
     if callee is None:
         return None
     if call.site.convention != callee.convention:
@@ -120,27 +132,33 @@ def unjustified_by_library(call: Instruction) -> str | None:
         if not has_registers or "inreg" not in Heading.of_function(callee).parameter(index):
             return "inreg"
     if intrinsic_name(call):
-        return next(_beyond([_abi_of(wanted), Heading.of_function(callee)], wanted), None)
+        return next(_beyond([_abi_of(wanted, caller), Heading.of_function(callee)], wanted), None)
     # These functions give their result in the usual place, and each `int` that they take is signed.
     integers = (own for own, each in zip(wanted.parameters, call.arguments, strict=True) if each.type is I32)
     if "inreg" in wanted.result or (callee.module.layout.pointer_bits() > 32 and any("zeroext" in a for a in integers)):
         return "calling convention"
-    return beyond_library(callee, wanted) or beyond_library(callee, wanted.overridden_by(Heading.of_function(callee)))
+    declared = wanted.overridden_by(Heading.of_function(callee))
+    return beyond_library(callee, wanted, caller) or beyond_library(callee, declared, caller)
 
 
-def beyond_library(declaration: Function, wanted: Heading) -> str | None:
+def beyond_library(declaration: Function, wanted: Heading, caller: Function) -> str | None:
     """An attribute that is not known of a library function that is executed here, and so returns and calls nothing."""
     # LLVM infers nothing of these two, whose results the standard fixes.
     known = "nounwind willreturn nocallback norecurse" + " memory(read)" * (declaration.name in ("isdigit", "isxdigit"))
-    given = [_abi_of(wanted), Heading(Attributes.parse(known), NO_ATTRIBUTES, ())]
+    given = [_abi_of(wanted, caller), Heading(Attributes.parse(known), NO_ATTRIBUTES, ())]
     if any(_beyond(given, wanted)):
         given.append(Heading.of_function(as_llvm_knows_it(declaration)))
     return next(_beyond(given, wanted), None)
 
 
-def _abi_of(heading: Heading) -> Heading:
+def _abi_of(heading: Heading, caller: Function) -> Heading:
+    """What a call with no counterpart may have. Of the code generator's settings, that is those of the whole file."""
+
+    def is_foreign(name: str) -> bool:
+        return name.startswith('"') and name not in caller.attributes and not name.endswith(_CALL_SETTINGS)
+
     def kept(attributes: Attributes) -> Attributes:
-        rows = ((name, row_of(name)) for name in attributes)
+        rows = ((name, row_of(name)) for name in attributes if not is_foreign(name))
         names = (name for name, row in rows if row and row.role is Role.ABI and name not in _PASSED_ELSEWHERE)
         return Attributes({name: attributes[name] for name in names})
 
@@ -148,7 +166,10 @@ def _abi_of(heading: Heading) -> Heading:
 
 
 def require_same_library(source: Function, target: Function) -> None:
-    """The target may not take for the library's a function of which the source says only `nobuiltin`."""
+    """The target may not take for the library's a function of which the source says only `nobuiltin`, or a weak one."""
+    for call in filter(library_function, target.instructions()):
+        if "extern_weak" in target.module.functions[call.callee or ""].keywords:
+            raise Unsupported(f"@{call.callee}, a library function that is weak")
     calls = [item for item in source.instructions() if item.site]
     refused = {call.callee for call in calls if "nobuiltin" in call_attributes(call)}
     for name in set(map(library_name, target.instructions())).difference(map(library_name, calls), [None]):

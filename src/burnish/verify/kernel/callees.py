@@ -1,14 +1,17 @@
 """Which defined callees are the same on both sides, and so may be taken for external code."""
 
+import re
 from collections.abc import Iterable
 from functools import cache, lru_cache, partial
 
 from burnish.errors import Unsupported
-from burnish.ir.fingerprint import definition_text, fingerprint, loop_properties, symbols_in
+from burnish.ir.fingerprint import definition_text, expanded, fingerprint, loop_properties, symbols_in
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.values import Aggregate, ConstExpr, Symbol
+
+_ALIGNMENT = re.compile(r"\balign \d+")
 
 
 @lru_cache(maxsize=1)
@@ -20,6 +23,10 @@ class _Comparison:
         self.symbols = partial(self.symbols_of, before)
         self.differs = cache(lambda name: fingerprint(before, name) != fingerprint(after, name))
         self.loops_differ = cache(lambda name: loop_properties(before, name) != loop_properties(after, name))
+        shared = before.functions.keys() & after.functions.keys()
+        self.redeclared = {
+            name for name in shared if _is_declared_otherwise(before.functions[name], after.functions[name])
+        }
 
 
 class Callees:
@@ -80,6 +87,10 @@ class Callees:
             return frozenset()
         if _machine(before)[0] != _machine(after)[0]:
             raise Unsupported("the file's own assembly, which has changed")
+        if _errno_tags(after) not in ("", _errno_tags(before)):
+            raise Unsupported("!llvm.errno.tbaa, which has changed")
+        if self._comparison.redeclared and (names := self._comparison.redeclared & self.differing()):
+            raise Unsupported(f"@{min(names)}, which is declared otherwise")
         hidden: set[str] = set()
         for module in (before, after):
             hidden |= {each.name for each in module.definitions() if each.is_interposable}
@@ -108,6 +119,20 @@ class Callees:
     def _reached(self, names: Iterable[str]) -> set[str]:
         settled = self._refined | ({self._source.name} & {self._target.name})
         return reachable(names, lambda name: () if name in settled else self._symbols(name)) - settled
+
+
+def _is_declared_otherwise(old: Function, new: Function) -> bool:
+    """Whether the two disagree on how it is linked or aligned, or the target names other callbacks."""
+    callbacks = [expanded(each.module, each.metadata.get("callback", "")) for each in (old, new)]
+    if callbacks[1] not in ("", callbacks[0]):
+        return True
+    if old.is_definition or new.is_definition:
+        return "extern_weak" in old.keywords + new.keywords
+    return (old.keywords, _ALIGNMENT.findall(old.suffix)) != (new.keywords, _ALIGNMENT.findall(new.suffix))
+
+
+def _errno_tags(module: Module) -> str:
+    return expanded(module, module.metadata.definitions.get("!llvm.errno.tbaa", ""))
 
 
 def _look_alike(old: Function | None, new: Function | None) -> bool:
@@ -153,5 +178,6 @@ def _may_be_alias(variable: Variable) -> bool:
 
 
 def _machine(module: Module) -> list[list[str]]:
-    """The module's own assembly, which may define any symbol that it declares; and its target and data layout."""
-    return [[line for line in module.preamble if line.startswith(start)] for start in ("module asm ", "target ")]
+    """Its own assembly, which may define any symbol that it declares; its target and layout; and `errno`'s types."""
+    lines = ([line for line in module.preamble if line.startswith(start)] for start in ("module asm ", "target "))
+    return [*lines, [_errno_tags(module)]]

@@ -17,7 +17,7 @@ from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.libcall_types import State as LibraryState
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.table import Lane
+from burnish.semantics.table import Lane, lane_types
 from burnish.semantics.value_attributes import misaligned, result_value_attributes
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.accesses import MemoryExecutor
@@ -103,6 +103,13 @@ def callee_name(call: Instruction) -> str | None:
     """The name by which a call is matched. A `bcmp` gives zero just where `memcmp` does."""
     row = library_function(call)
     return "memcmp" if row and row.name == "bcmp" else call.callee
+
+
+def _has_one_result(call: Instruction) -> bool:
+    """Of a call that only reads. LLVM may give any NaN, and may or may not know an object's size."""
+    if name := intrinsic_name(call):
+        return name != "objectsize" and not any(isinstance(each, FloatType) for each in lane_types(call.type))
+    return library_function(call) is not None
 
 
 def _may_repeat(cfg: CFG, callee: str | None) -> bool:
@@ -226,14 +233,18 @@ class EventExecutor(MemoryExecutor):
         if call.operands[0].type is not PTR:
             raise Unsupported(f"a call through a {call.operands[0].type}")
         pointer = self.defined(self.get(call.operands[0])[0], "a function pointer")
-        module, terms = self.side.function.module, self.terms
-        if "callees" in call.metadata:
-            listed = map(module.parse_constant, module.metadata[call.metadata["callees"]].items)
-            addresses = (self.constant(module, each)[0].value.operands[1] for each in listed)
-            self.require(terms.any(*(terms.eq(pointer.operands[1], each) for each in addresses)), "an unlisted callee")
         if self.is_source and not self.objects.null_is_valid:
-            self.require(terms.nonzero(pointer.operands[1]), "")
-        return (Lane(pointer, terms.false),)
+            self.require(self.terms.nonzero(pointer.operands[1]), "")
+        return (Lane(pointer, self.terms.false),)
+
+    def require_listed_callee(self, call: Instruction) -> None:
+        """Of a call with `!callees`, even a direct one."""
+        module, terms = self.side.function.module, self.terms
+        if isinstance(call.operands[0], InlineAsm):
+            raise Unsupported("!callees on inline assembly")
+        listed = map(module.parse_constant, module.metadata[call.metadata["callees"]].items)
+        callee, *addresses = (self.get(each)[0].value.operands[1] for each in (call.operands[0], *listed))
+        self.require(terms.any(*(terms.eq(callee, each) for each in addresses)), "an unlisted callee")
 
     def reach(self, call: Instruction) -> Reach:
         effects, attributes, row = effects_of(call), call_attributes(call), library_function(call)
@@ -290,7 +301,9 @@ class EventExecutor(MemoryExecutor):
             is_defined &= terms.flag(("has type", name, tag), *inputs)
         if effects.reads_memory:
             self.note_scopes(is_defined, False)
-        self.note_pure_call(call, terms.true if effects.is_speculatable else is_defined)
+        callee = self.side.function.module.functions.get(call.callee or "")
+        may_be_missing = callee is not None and "extern_weak" in callee.keywords
+        self.note_pure_call(call, terms.true if effects.is_speculatable and not may_be_missing else is_defined)
         if effects.may_not_return:
             returns = terms.flag(("returns", name), *inputs)
             self.may_end(state.guard & ~returns)
@@ -313,18 +326,24 @@ class EventExecutor(MemoryExecutor):
     def _outcome(self, call: Instruction, name: int, inputs: list[Node]) -> int:
         """Which of its possible results a callee gives, since it may `freeze`. No two calls of the target share one."""
         context, key = self.context, (name, *inputs)
-        if not self.run.is_proof_of_ir or intrinsic_name(call) or library_function(call):
+        if not self.run.is_proof_of_ir or _has_one_result(call):
             return 0
-        taken, in_scope = self.run.outcomes[key], self.run.outcomes[name, self.scope]
+        outcomes, scope = self.run.outcomes, self.scope
+        taken, fresh = outcomes[key], outcomes[name, scope]
         if self.is_source:
-            is_new = _may_repeat(context.target.cfg, call.callee) and (not taken or key in context.repeated_choices)
-            taken += [self.unused_copy(name)] if is_new else []
-            in_scope += taken[-1:] or [0]
-            return in_scope[-1]
-        context.repeated_choices.update([key] if self.unused_copy(key) else [])
-        copy = self.unused_copy(name, [each for each in (*taken, *in_scope) if self.scope <= 0 or each in in_scope])
-        # One iteration stands for many, and each needs a call of the source.
-        return copy if self.scope <= 0 or copy in in_scope else -self.run.visit(call)
+            if _may_repeat(context.target.cfg, call.callee) and (not taken or key in context.repeated_choices):
+                taken.append(self.unused_copy(name))
+                # Before the cut, this call is the one that the next iteration begins with.
+                fresh += [] if outcomes[call, -scope] else taken[-1:]
+            elif scope < 0:
+                outcomes[call, scope] = taken[-1:] or [0]
+            return taken[-1] if taken else 0
+        # One iteration stands for many, so each needs a result that the source chooses in that iteration.
+        offered = [each for each in (*taken, *fresh) if not scope or each in fresh]
+        is_stale = scope > 0 and bool(taken) and set(taken).isdisjoint(fresh)
+        context.repeated_choices.update([key] if self.unused_copy(key) or is_stale else [])
+        copy = self.unused_copy(name, offered)
+        return copy if not scope or copy in fresh else -self.run.visit(call)
 
     def as_input(self, cell: Cell) -> list[Node]:
         """A callee may read undef many times, so such an argument goes by its term too. Poison has no value."""

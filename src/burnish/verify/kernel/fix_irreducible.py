@@ -45,7 +45,7 @@ def _entries(cfg: CFG, blocks: Collection[Block]) -> list[Block]:
 def _join(cfg: CFG, entries: list[Block]) -> None:
     """An entry that heads a loop of its own keeps the edges that close it."""
     edges = [
-        block_on_edge(origin, entry)
+        _edge_to_entry(cfg, origin, entry)
         for entry in entries
         for origin in cfg.predecessors[entry]
         if not cfg.dominators.dominates(entry, origin)
@@ -64,6 +64,15 @@ def _join(cfg: CFG, entries: list[Block]) -> None:
     for edge in edges:
         redirect(edge, edge.successors[0], header)
     header.append(Instruction("switch", edges[0].terminator.type, [choice, *numbers[1:]], targets=entries))
+
+
+def _edge_to_entry(cfg: CFG, origin: Block, entry: Block) -> Block:
+    """What the latch of an inner loop promises is not promised of the cycle around it."""
+    is_latch = any(origin in loop.latches for loop in cfg.loops)
+    edge = block_on_edge(origin, entry)
+    if is_latch:
+        edge.terminator.metadata = {}
+    return edge
 
 
 def _undominated(cfg: CFG, user: Instruction) -> list[Instruction]:

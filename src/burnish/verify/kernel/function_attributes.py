@@ -35,7 +35,8 @@ from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_volatile
 from burnish.verify.kernel.instructions import is_executed
 from burnish.verify.kernel.pointer_uses import Uses, initializes
 
-_CODE_IN_HEADER = re.compile(r"\b(prefix|prologue) .*")
+_CODE_IN_HEADER = re.compile(r'\bgc "[^"]*"|\b(?:prefix|prologue) .*')
+_NOSYNC = Attributes.parse("nosync")
 
 
 def unjustified(source: Function, target: CFG) -> str | None:
@@ -44,7 +45,7 @@ def unjustified(source: Function, target: CFG) -> str | None:
     if source.convention != function.convention and not is_only_called_directly(function):
         return "calling convention"
     if _header_notes(source) != _header_notes(function):
-        return "prefix data or function metadata"
+        return "prefix data, garbage collector or function metadata"
     return next(_Body(Heading.of_function(source), target).unjustified(), None)
 
 
@@ -75,8 +76,7 @@ def _abi(attributes: Attributes) -> Attributes:
 
 def _header_notes(function: Function) -> set[str]:
     notes = [f"{kind} {node}" for kind, node in function.metadata.items() if kind not in checked_metadata("")]
-    code = _CODE_IN_HEADER.search(function.suffix)
-    return {expanded(function.module, text) for text in notes + ([code[0]] if code else [])}
+    return {expanded(function.module, text) for text in notes + _CODE_IN_HEADER.findall(function.suffix)}
 
 
 def _as_memory_counts(item: Instruction) -> Effects:
@@ -124,8 +124,9 @@ class _Body:
         for name in unimplied(self._given.result, function.result_attributes):
             if name != "noalias" or not self._returns_fresh():
                 yield f"{name} on the result"
-        for index, argument in enumerate(function.arguments):
-            yield from (f"{name} on {argument!r}" for name in self._broken(argument, self._given.parameter(index)))
+        for index, attributes in enumerate(Heading.of_function(function).parameters):
+            argument, given = function.arguments[index], self._given.parameter(index)
+            yield from (f"{name} on {argument!r}" for name in self._broken(argument, attributes, given))
 
     def _keeps(self, name: str) -> bool:
         """The runs check `noreturn`, and what `mustprogress` and `willreturn` say of loops."""
@@ -145,7 +146,8 @@ class _Body:
             case "nofree":
                 return all(name in call_attributes(item) or effects_of(item).is_read_only for item in self._calls)
             case "nosync":
-                return not any(each.ordered for _, each in effects)
+                is_ordered = any(each.ordered for _, each in effects)
+                return not is_ordered and not any(name in unimplied(each, _NOSYNC) for each in attributes)
             case "norecurse":
                 return not recurses and all(map(self._stays_out_of_cycles, self._calls))
         return False
@@ -154,7 +156,7 @@ class _Body:
         """`nocallback` says nothing of a function that the module defines."""
         attributes, callee = call_attributes(call), self._function.module.functions.get(call.callee or "")
         is_leaf = "nocallback" in attributes and callee is not None and not callee.is_definition
-        return is_leaf or "norecurse" in attributes or intrinsic_name(call) is not None
+        return (is_leaf or "norecurse" in attributes) and '"trap-func-name"' not in attributes
 
     def _keeps_memory(self, with_calls: bool) -> bool:
         may = memory_permissions(self._function.attributes["memory"])
@@ -196,8 +198,8 @@ class _Body:
         results = (item.operands[0] for item in self._instructions if item.opcode == "ret")
         return all(is_fresh(origin) for result in results for origin in underlying_objects(result))
 
-    def _broken(self, argument: Argument, given: Attributes) -> Iterator[str]:
-        attributes, added = argument.attributes, unimplied(given, argument.attributes)
+    def _broken(self, argument: Argument, attributes: Attributes, given: Attributes) -> Iterator[str]:
+        added = unimplied(given, attributes)
         checks: dict[str, Callable[[Uses], bool]] = {
             "readonly": lambda uses: not uses.may_write,
             "writeonly": lambda uses: not uses.may_read,

@@ -40,6 +40,19 @@ def slots(value: Value, cells: Cells) -> Iterator[Slot]:
         yield Slot(value, lane)
 
 
+def _mentions_object(part: object) -> bool:
+    if isinstance(part, Expression):
+        return any(map(_mentions_object, part.operands))
+    return isinstance(part, Slot) and part.is_object
+
+
+def _only_copies_objects(definition: Definition) -> bool:
+    """Each iteration gives its new objects the same numbers, so an invariant may not compute with those."""
+    if definition.slot.is_object:
+        return definition.value.operator in ("now", "first") and _mentions_object(definition.value)
+    return not _mentions_object(definition.value)
+
+
 class Iteration(NamedTuple):
     """The variables of a cut, and of its partner, after so many iterations."""
 
@@ -207,9 +220,10 @@ class Cut:
             slot for slot in own if isinstance(slot.value, Instruction) and not certificate.may_be_undef(slot.value)
         ]
         self.variables = self.choose_variables(self.count)
-        self.definitions = self._admissible([each for each in certificate.definitions(self) if each.slot in own])
+        offered = (each for each in certificate.definitions(self) if each.slot in own)
+        self.definitions = self._admissible(list(filter(_only_copies_objects, offered)))
         self.variables = self.choose_variables(self.count)
-        proposed = certificate.clauses(self)
+        proposed = (each for each in certificate.clauses(self) if not _mentions_object(each))
         self.clauses = [each for each in proposed if isinstance(each, NotPoison) or self._is_linear(each)]
         self.assume_clauses(guard, self.arbitrary)
 
@@ -241,6 +255,6 @@ class Cut:
         """Values have finitely many bits, so one that always moves the same way does so only finitely often."""
         before, after = (self.evaluate(ranking.value, at) for at in (self.arbitrary, following))
         terms = self.run.context.terms
-        if ranking.order not in ("ult", "ugt", "slt", "sgt") or not before.is_linear:
+        if ranking.order not in ("ult", "ugt", "slt", "sgt") or not before.is_linear or _mentions_object(ranking.value):
             return guard, terms.false
         return guard, compare(terms, ranking.order, after.term, before.term) & ~before.poison & ~after.poison

@@ -149,7 +149,9 @@ def _passed(call: Instruction, index: int, parameter: Argument, before: Block, f
     layout = function.module.layout
     if "byval" not in attributes:
         pointees = (function.module.parse_type(attributes[name]) for name in ("sret", "byref") if name in attributes)
-        implied = (Attributes({"dereferenceable": str(layout.size(type))}) for type in pointees)
+        implied = [Attributes({"dereferenceable": str(layout.size(type))}) for type in pointees]
+        if "sret" in attributes and "align" not in attributes:
+            implied.append(Attributes({"align": str(layout.alignment(function.module.parse_type(attributes["sret"])))}))
         return _constrained(before.terminator, value, parameter.attributes, attributes, *implied)
     type = function.module.parse_type(attributes["byval"])
     frame.append(Instruction("alloca", value.type, [], element_type=type, align=int(attributes.get("align", 1))))

@@ -142,6 +142,8 @@ class InstructionExecutor(LibraryExecutor):
         name = intrinsic_name(call)
         if name != "assume" and call.site.bundles and not _only_deoptimises(call):
             raise Unsupported(f"the operand bundles of a call of {call.callee or 'a pointer'}")
+        if "callees" in call.metadata:
+            self.require_listed_callee(call)
         arguments = [self._argument(call, at) for at in range(len(call.arguments))]
         if name in LIFETIME_MARKERS:
             self.mark(call.arguments[-1], starts=name == "lifetime.start")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 
 from burnish.ir.cfg import CFG, Loop
+from burnish.ir.fingerprint import expanded
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import FloatType
 from burnish.ir.values import ConstInt, Value
@@ -25,7 +26,8 @@ from burnish.verify.kernel.memory import Footprint, Place
 from burnish.verify.kernel.run import Goal, Rejected, State, Values
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
-_VECTORISE = re.compile(r'"llvm\.loop\.vectorize\.(enable", i1 true|width", i32 (?!1\b)\d+)')
+_VECTORISE = re.compile(r'"llvm\.loop\.vectorize\.(enable"(?!, i\d+ (?:false|0)\})|width", i\d+ (?!1\b)\d+)')
+_MUST_PROGRESS = re.compile(r'!\{!"llvm\.loop\.mustprogress"(?P<is_off>, i\d+ (false|0)\})?')
 
 
 def is_quiet(item: Instruction) -> bool:
@@ -37,10 +39,17 @@ def has_events(loop: Loop) -> bool:
     return any(map(is_event, loop.instructions()))
 
 
-def _properties(latch: Block) -> str:
-    metadata = latch.function.module.metadata
-    items = metadata[node].items if (node := latch.terminator.metadata.get("llvm.loop")) else ()
-    return " ".join(metadata.definitions.get(item, "") for item in items[1:])
+def _properties(latch: Block) -> list[str]:
+    """LLVM ignores a node that does not begin with itself."""
+    metadata, node = latch.function.module.metadata, latch.terminator.metadata.get("llvm.loop")
+    items = metadata[node].items if node else ()
+    return [metadata.definitions.get(item, "") for item in items[1:]] if items[:1] == (node,) else []
+
+
+def _promises_progress(latch: Block) -> bool:
+    """As LLVM reads it: the first property of that name counts, unless its operand is zero."""
+    found = (_MUST_PROGRESS.match(each.removeprefix("distinct ")) for each in _properties(latch))
+    return next((not each["is_off"] for each in found if each), False)
 
 
 def must_progress(loop: Loop, on_latches: Callable[[Iterable[bool]], bool] = any) -> bool:
@@ -48,7 +57,7 @@ def must_progress(loop: Loop, on_latches: Callable[[Iterable[bool]], bool] = any
 
     LLVM may spread one latch's `mustprogress` to the whole loop, but that is sure only if `all` of them have it.
     """
-    if on_latches('"llvm.loop.mustprogress"' in _properties(latch) for latch in loop.latches):
+    if on_latches(map(_promises_progress, loop.latches)):
         return True
     return must_progress(loop.parent, on_latches) if loop.parent else _must_progress_everywhere(loop.header.function)
 
@@ -65,7 +74,9 @@ def call_must_progress(cfg: CFG, call: Instruction) -> bool:
 
 def reordering_hints(loop: Loop) -> set[str]:
     """A loop that is told to be vectorised may have floating-point sums reordered, its callees' too."""
-    hints = {hint for latch in loop.latches for hint in _VECTORISE.findall(_properties(latch))}
+    module, properties = loop.header.function.module, (each for latch in loop.latches for each in _properties(latch))
+    texts = (expanded(module, each) if ".followup" in each else each for each in properties)
+    hints = {hint for text in texts for hint in _VECTORISE.findall(text)}
     items = loop.instructions() if hints else ()
     may_sum = any(isinstance(item.type.scalar, FloatType) or (item.site and not is_executed(item)) for item in items)
     return hints if may_sum else set()
@@ -196,10 +207,13 @@ class LoopExecutor(ControlExecutor):
             if is_event(item) and item not in frame.elided:
                 written[False].append(Footprint(spared=self.context.withheld))
                 state.epoch = self.context.event(cut.number)
+                state.last = self.context.event(self.context.number(("before", cut.number)))
                 continue
             for access in effects_of(item).writes:
                 footprint = self._footprint(item, access.pointer, access.size, known)
                 written[access.pointer in frame.private].append(footprint)
+                if item.site and access.pointer in frame.private and not self.is_source:
+                    written[True] += self._typed_parts(item, footprint)
         cut.footprints = written[False]
         base = partial(self.memories.base, adds_undef=cut.adds_undef, last_object=self.run.last_object)
         if written[False]:
@@ -217,6 +231,14 @@ class LoopExecutor(ControlExecutor):
             pointer = base
         return Footprint(cells[0].value.operands[0] if (cells := known(pointer)) else None, None, tag)
 
+    def _typed_parts(self, transfer: Instruction, whole: Footprint) -> Iterator[Footprint]:
+        """The types that a copy or a fill leaves for later iterations."""
+        tags, place = self.side.tags, whole.place
+        yield whole._replace(place=place and place._replace(tag=tags.of(transfer)), tag=tags.of(transfer))
+        for offset, length, tag in tags.fields_of(transfer):
+            part = place and Place(place.object, self.terms.plus(place.address, offset), self.objects.size(length), tag)
+            yield whole._replace(place=part, tag=tag)
+
     def is_quiet_before(self, loop: Loop, block: Block) -> bool:
         """If so, memory at the header is memory at a cut at this block."""
         rank = self.side.cfg.rank
@@ -231,7 +253,7 @@ class LoopExecutor(ControlExecutor):
         if block is not cut.loop.header:
             self.pending[cut.loop.header] = [header]
             position = self.to_cut(cut.loop, block)
-            if cut.partner:
+            if not self.is_source:
                 # A variable of the target may be poison here that is not, so first its tests must be shown defined.
                 self.conclude()
         del self.open[-1].taken[taken:]

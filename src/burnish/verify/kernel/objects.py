@@ -165,7 +165,8 @@ class Objects:
     def _global(self, module: Module, name: str, identity: Hashable) -> Node:
         terms, variable = self._terms, module.variables.get(name)
         keywords = variable.definition.keywords if variable else module.functions[name].keywords
-        if "extern_weak" in keywords or (variable and variable.definition.kind in ("alias", "ifunc")):
+        is_absolute = variable and "absolute_symbol" in variable.definition.metadata
+        if "extern_weak" in keywords or is_absolute or (variable and variable.definition.kind in ("alias", "ifunc")):
             return terms.pointer(self.outside(name), terms.unknown(("address", name), self.bits))
         if len(self._globals) + NOTHING + 1 >= _FIRST_UNNAMED:
             raise Unsupported("so many objects")

@@ -55,7 +55,7 @@ def _strlen(caller: Function) -> Function | None:
     heading = Heading.of_function(strlen)
     rows = map(row_of, {*heading.result, *heading.parameter(0)} - {"noundef"})
     restricts_values = any(row is None or row.role is Role.VALUE for row in rows)
-    return None if restricts_values or beyond_library(strlen, heading) else strlen
+    return None if restricts_values or beyond_library(strlen, heading, caller) else strlen
 
 
 def pack_narrow_vectors(function: Function) -> None:

@@ -267,7 +267,7 @@ class Run:
     stored_with: dict[tuple[Place, Node], Place] = field(default_factory=dict)
     #: What the source shows to be dereferenceable, each with its guard and its synchronisation-free region.
     dereferenced: list[tuple[Cond, Place, Node]] = field(default_factory=list)
-    #: Which of their possible results the source's calls that only read have taken: by inputs, and by iteration.
+    #: Which of their possible results the source's calls that only read have taken: by inputs, iteration and call.
     outcomes: dict[Hashable, list[int]] = field(default_factory=lambda: defaultdict(list))
     #: Some obligations are needless in C, and no counterexample could show that they fail.
     is_proof_of_ir: bool = False

@@ -234,6 +234,8 @@ class SourceExecutor(StutteringExecutor):
         around = self._partners[-1] if self._partners else None
         steps = [step for step in steps if step.target.parent is around] or steps
         block = steps[0].cut
+        if any(step.foresees_end and step.cut is not block for step in steps):
+            raise self.mismatch(loop, "a loop is cut in two places")
         position = self.to_cut(loop, block)
         for step in steps:
             for _ in range(step.peeled):

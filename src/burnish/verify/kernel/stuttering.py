@@ -78,6 +78,11 @@ class Sweep:
         is_next = executor.facts.proves(guard, terms.eq(place.address, element.address) & fits, Effort.SEARCH)
         return is_next and executor.run.proves(chunk_goals(executor.run, guard, content, expected), Effort.UNFOLD)
 
+    def pointer(self, writes: bool) -> Value:
+        """That of the store, or of the load whose result it stores."""
+        value, pointer = self.store.operands
+        return value.operands[0] if isinstance(value, Instruction) and not writes else pointer
+
     def accesses(self) -> list[tuple[Place, bool]]:
         """Those of the first iteration, each with whether it writes."""
         return [(self.first, True), *([(self.origin, False)] if isinstance(self.origin, Place) else [])]
@@ -211,10 +216,10 @@ class StutteringExecutor(LoopExecutor):
         """The iterations before the last access a whole stretch, and one element more where the last does so too."""
         element, state = sweep.element(first, last.count), last.first.state
         same = (each for each in self.run.accesses[element.address] if each.place == element and each.writes == writes)
-        goes_on = self.terms.any(*(each.guard for each in same))
+        goes_on = self.terms.any(*(each.guard for each in same if each.last is state.last))
         for guard, count in ((self.terms.true, last.count), (goes_on, self.terms.plus(last.count, 1))):
             self.state = state.under(state.guard & guard)
-            self.note_access(sweep.store.operands[1], sweep.stretch(first, count), writes)
+            self.note_access(sweep.pointer(writes), sweep.stretch(first, count), writes)
 
     def _scans(self, cut: Cut, goes_round: Cond, count: Node) -> Iterator[Scanned]:
         """If each iteration that goes round reads the next byte and finds it neither zero nor poison, and the last

@@ -1,16 +1,19 @@
 """Which global variables and functions of two modules are the same object."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
 from burnish.errors import Unsupported
-from burnish.ir.fingerprint import symbols_in
+from burnish.ir.fingerprint import expanded, symbols_in
 from burnish.ir.graph import reachable
 from burnish.ir.module import Module, Variable
 from burnish.ir.types import OpaqueType
 from burnish.ir.values import Constant
+
+_CODE_MODEL = re.compile(r'code_model "\w+"')
 
 
 def size_of(variable: Variable) -> int:
@@ -66,6 +69,16 @@ def _is_aligned_otherwise(versions: Sequence[Variable]) -> bool:
     )
 
 
+def _is_declared_otherwise(versions: Sequence[Variable]) -> bool:
+    """Whether two declarations disagree on how it is linked and reached."""
+
+    def linking(variable: Variable) -> frozenset[str]:
+        keywords = (word for word in variable.definition.keywords if not word.endswith("unnamed_addr"))
+        return frozenset([*keywords, *_CODE_MODEL.findall(variable.text)])
+
+    return len({linking(each) for each in versions if each.definition.is_declaration}) > 1
+
+
 def _is_defined_otherwise(modules: Sequence[Module], name: str) -> bool:
     """Whether a variable, or one that it points to, has another initial value, or is laid out or shared otherwise."""
 
@@ -74,14 +87,15 @@ def _is_defined_otherwise(modules: Sequence[Module], name: str) -> bool:
 
     def storage(variable: Variable) -> Hashable:
         definition = variable.definition
-        is_thread_local = any(word.startswith("thread_local") for word in definition.keywords)
-        spaces = tuple(word for word in definition.keywords if word.startswith("addrspace"))
-        is_placed = "absolute_symbol" in definition.metadata, "extern_weak" in definition.keywords, spaces
-        return size_of(variable), is_thread_local, is_placed, variable.is_local if definition.kind == "global" else None
+        places = tuple(word for word in definition.keywords if word.startswith(("thread_local", "addrspace")))
+        addresses = expanded(variable.module, definition.metadata.get("absolute_symbol", ""))
+        is_placed = addresses, "extern_weak" in definition.keywords, places
+        return size_of(variable), is_placed, variable.is_local if definition.kind == "global" else None
 
     def differs(name: str) -> bool:
         versions = _versions(modules, name)
-        return len(initializers(name)) > 1 or len(set(map(storage, versions))) > 1 or _is_aligned_otherwise(versions)
+        is_stored_otherwise = len(set(map(storage, versions))) > 1 or _is_aligned_otherwise(versions)
+        return len(initializers(name)) > 1 or is_stored_otherwise or _is_declared_otherwise(versions)
 
     related = reachable([name], lambda name: [each for text in initializers(name) for each in symbols_in(text)])
     return any(map(differs, related))

@@ -113,6 +113,8 @@ class Coupling:
         return cut.run.proves(cut.definition_goals(definition, cut.first.state.guard, cut.on_entry), effort)
 
     def _definition(self, slot: Slot, link: _Link) -> Definition:
+        if slot.is_object and link.source:
+            return Definition(slot, now(link.source), True)
         bits = start_of(self._cut, slot).bits
         value, start = (now(link.source), first(link.source)) if link.source else (COUNT, apply("const", 0, bits))
         value, start = (

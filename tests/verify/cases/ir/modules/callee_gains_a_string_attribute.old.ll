@@ -1,0 +1,7 @@
+; verdict: not proved
+define void @f() {
+  call void @w()
+  ret void
+}
+
+declare void @w()

@@ -1,0 +1,5 @@
+define ptr @f() {
+  ret ptr @K
+}
+
+@K = external dso_local global i8

@@ -1,0 +1,4 @@
+; verdict: not proved
+define void @f(ptr noundef dereferenceable(8) %p) {
+  ret void
+}

@@ -1,0 +1,8 @@
+define void @f(i1 noundef %k) {
+e:
+  br i1 %k, label %a, label %a, !irr_loop !0
+a:
+  ret void
+}
+
+!0 = !{!"loop_header_weight", i64 1}

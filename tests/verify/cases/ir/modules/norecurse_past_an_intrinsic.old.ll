@@ -1,0 +1,5 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  call void @llvm.objc.release(ptr %p)
+  ret void
+}

@@ -1,0 +1,6 @@
+define i8 @f(ptr %p) nosync {
+  %v = call i8 @r(ptr %p)
+  ret i8 %v
+}
+
+declare i8 @r(ptr) memory(read)

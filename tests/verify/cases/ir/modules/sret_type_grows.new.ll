@@ -1,0 +1,5 @@
+define void @f(ptr sret(%T) %p) {
+  ret void
+}
+
+%T = type { i64 }

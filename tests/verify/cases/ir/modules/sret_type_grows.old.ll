@@ -1,0 +1,6 @@
+; verdict: not proved
+define void @f(ptr sret(%T) %p) {
+  ret void
+}
+
+%T = type { i8 }

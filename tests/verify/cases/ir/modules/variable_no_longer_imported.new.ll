@@ -1,0 +1,5 @@
+define ptr @f() {
+  ret ptr @K
+}
+
+@K = external global i8

@@ -1,0 +1,6 @@
+; verdict: not proved
+define ptr @f() {
+  ret ptr @K
+}
+
+@K = external dllimport global i8
