@@ -85,6 +85,23 @@ APART static void addresses_from_constant_tables(int n) {
   printf("%d %d %d\n", by_call, by_pairs, by_strings);
 }
 
+APART static int look_up(const char *table, int index) { return table[index]; }
+
+APART static void addresses_from_any_table(int n) {
+  static int cast, scanned;
+  char values[128], text[20], *digits = "0123456789abcdef";
+  uintptr_t address = 0;
+  void *pointer;
+  for (int i = 0; i < 16; i++) values[digits[i]] = i;
+  sprintf(text, "%p", &cast);
+  for (char *at = text + 2 * n; *at; at++) address = 16 * address + look_up(values, *at);
+  *(int *)address = 9;
+  char spelled[17] = "";
+  for (int i = 0; i < 16; i++) spelled[15 - i] = look_up(digits, (uintptr_t)&scanned >> 4 * i & 15);
+  sscanf(spelled, "%p", &pointer), *(int *)pointer = 10;
+  printf("%d %d\n", cast, scanned);
+}
+
 /* The "C" locale has no such wide character. */
 APART static void failure_after_a_zero(int n) {
   static char text[9] = "zzzzzzzz";
@@ -145,7 +162,8 @@ APART static int nested(int depth, int *outer) {
 
 int main(int n, char **words) {
   other_code(n), library(n), printf("%d\n", first_number(n)), heap(n), addresses(n);
-  generous_limits(n), spelled_addresses(n), addresses_from_constant_tables(n), failure_after_a_zero(n);
+  generous_limits(n), spelled_addresses(n), addresses_from_constant_tables(n), addresses_from_any_table(n);
+  failure_after_a_zero(n);
   if (!setjmp(back)) nested(n, &n);
 #ifdef __BURNISH_HARDEN__
   return !burnish_scrub(-1) || __burnish_corrected;

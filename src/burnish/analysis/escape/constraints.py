@@ -59,8 +59,8 @@ class Varargs:
 class _Pending:
     functions: list[Function] = field(default_factory=list)
     calls: list[_IndirectCall] = field(default_factory=list)
-    #: Pointers that are made from integers.
-    casts: list[Instruction] = field(default_factory=list)
+    #: Pointers that are made from integers, and those integers.
+    casts: dict[Instruction, Node] = field(default_factory=dict)
 
 
 def has_body(function: Function) -> bool:
@@ -124,9 +124,11 @@ class ProgramConstraints:
 
     def _settle_casts(self) -> bool:
         """An integer that holds no address of the program's is that of some other memory."""
-        numbers = [cast for cast in self._pending.casts if not self._solver.sets[cast] & ~CONSTANT]
+        solver, casts = self._solver, self._pending.casts
+        numbers = [cast for cast, integer in casts.items() if not solver.targets(integer) & ~CONSTANT]
         for cast in numbers:
-            self._solver.sets[cast] |= FOREIGN
+            solver.sets[cast] |= FOREIGN
+            del casts[cast]
         return bool(numbers)
 
     def _enter(self, function: Function) -> None:
@@ -164,6 +166,9 @@ class ProgramConstraints:
             graph.flow(instruction, graph.new_object(instruction, None if is_fixed else "its size is not fixed"))
         elif opcode == "getelementptr" and operands[0] is not NULL:
             graph.flow(instruction, graph.node(operands[0]))
+            for index in operands[1:]:
+                if not isinstance(index, Constant):
+                    self._solver.add(Rule.LOOK_UP, instruction, index)
         elif opcode in ("inttoptr", "getelementptr"):
             self._add_cast(instruction)
         elif opcode in ("ptrtoint", "ptrtoaddr"):
@@ -191,8 +196,8 @@ class ProgramConstraints:
         if pointer := _adjusted_pointer(cast.operands[-1]) if cast.opcode == "inttoptr" else None:
             graph.flow(cast, graph.node(pointer))
         else:
-            self._solver.add(Rule.TO_POINTER, cast, graph.either(*map(graph.node, cast.operands)))
-            self._pending.casts.append(cast)
+            integer = self._pending.casts[cast] = graph.either(*map(graph.node, cast.operands))
+            self._solver.add(Rule.TO_POINTER, cast, integer)
             if is_remapped(cast.operands[-1]):
                 graph.obstruct(cast, REMAPPED)
 

@@ -2,7 +2,7 @@
 
 A program may spell an address by a table, as in `"0123456789abcdef"[address & 15]`, and read it back by another. What
 is read then tells as much as the index does. To assume that of every array would let each length and offset carry
-addresses into all data.
+addresses into all data, so other indices leave only the weaker mark that `solver` describes.
 """
 
 from collections.abc import Sequence

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from burnish.analysis.escape import extents
-from burnish.analysis.escape.extents import Span
+from burnish.analysis.escape.extents import Conversion, Span
 from burnish.analysis.escape.facts import Allocation, Obstacle, OtherInputs
 from burnish.analysis.escape.graph import ConstraintGraph
-from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node
+from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node, Rule
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt
@@ -202,8 +202,14 @@ class LibraryCall:
         if self._conversions is None:
             arguments = self._format_arguments()
             return graph.either(graph.load(arguments), arguments)
-        printed = (graph.text_at(value) if kind == "s" else graph.node(value) for kind, value, _ in self._conversions)
-        return graph.either(*printed)
+        return graph.either(*map(self._printed, self._conversions))
+
+    def _printed(self, conversion: Conversion) -> Node:
+        graph = self._graph
+        if conversion.kind == "s":
+            return graph.text_at(conversion.argument)
+        number = graph.node(conversion.argument)
+        return graph.solver.add(Rule.TO_INTEGER, object(), number) if conversion.kind == "p" else number
 
     def _write(self, end: int | Endpoint, data: Node) -> None:
         graph = self._graph
@@ -213,6 +219,8 @@ class LibraryCall:
                 graph.escape(data, f"'{self._row.name}' may send its address to code that is not hardened")
         elif end is Endpoint.FORMATTED:
             graph.store(self._format_arguments(), data)
+            if self._conversions is None or any(each.kind == "p" for each in self._conversions):
+                graph.store(self._format_arguments(), graph.solver.add(Rule.TO_POINTER, object(), data))
         elif end is Endpoint.RESULT and self._call.type is not PTR:
             graph.flow(self._call, data)
         else:

@@ -1,6 +1,8 @@
 """Andersen's field-insensitive points-to analysis, solved by round-robin iteration over bit sets.
 
-Each object has two bits: one for a pointer to it, and the next for an integer that was cast from such a pointer.
+Each object has three bits: for a pointer to it, for an integer that was cast from such a pointer, and for what was
+looked up by such an integer. That may be a digit of the address, but is far more often data at an offset. So it counts
+as an address only once the program makes a pointer of it.
 `FOREIGN` stands for all memory that unknown code can reach, so sets need not list the objects that have escaped.
 """
 
@@ -23,7 +25,8 @@ class Outside(Enum):
     NUMBER = auto()
 
 
-FOREIGN, LIBRARY, CONSTANT, NUMBER = (1 << 2 * index for index in range(len(Outside)))
+_FORMS = 3
+FOREIGN, LIBRARY, CONSTANT, NUMBER = (1 << _FORMS * index for index in range(len(Outside)))
 
 
 class Rule(Enum):
@@ -32,6 +35,8 @@ class Rule(Enum):
     TO_POINTER = auto()
     #: Keeps the addresses that were cast to integers, and drops those whose bytes were merely read.
     ONLY_CAST = auto()
+    #: For an index. The pointer that it moves hands the third form on to all that is loaded through it.
+    LOOK_UP = auto()
     #: For a volatile access. A pointer that may have been made from a number may be a device's.
     OR_DEVICE = auto()
     LOAD = auto()
@@ -62,13 +67,16 @@ class Solver:
 
     def bit(self, key: Hashable) -> int:
         if key not in self.bits:
-            self.bits[key] = 1 << 2 * len(self.bits)
+            self.bits[key] = 1 << _FORMS * len(self.bits)
             self._pointer_bits |= self.bits[key]
         return self.bits[key]
 
     def objects(self, addresses: int) -> int:
-        """One bit for each object, whichever form its address has."""
+        """One bit for each object, whether its address is a pointer or an integer."""
         return (addresses | addresses >> 1) & self._pointer_bits
+
+    def _looked_up(self, addresses: int) -> int:
+        return addresses & self._pointer_bits << 2
 
     def targets(self, node: Node) -> int:
         return self.objects(self.sets[node])
@@ -94,13 +102,15 @@ class Solver:
     def convert(self, rule: Rule, addresses: int) -> int:
         if rule is Rule.ONLY_CAST:
             return addresses & ~self._pointer_bits
-        objects = self.objects(addresses)
+        objects, looked_up = self.objects(addresses), self._looked_up(addresses)
+        if rule is Rule.LOOK_UP:
+            return looked_up | (addresses & (self._pointer_bits & ~NUMBER) << 1) << 1
         if rule is Rule.OR_DEVICE:
-            return objects | (FOREIGN if objects & (CONSTANT | NUMBER) else 0)
+            return looked_up | objects | (FOREIGN if objects & (CONSTANT | NUMBER) else 0)
         if rule is Rule.TO_INTEGER:
-            return objects << 1
+            return looked_up | objects << 1
         # Arithmetic may have led anywhere, so the pointer is never known to stay within the program's objects.
-        return objects | CONSTANT | (FOREIGN if objects & NUMBER else 0)
+        return looked_up >> 2 | objects | CONSTANT | (FOREIGN if objects & NUMBER else 0)
 
     def step(self) -> bool:
         """Apply every constraint once, and say whether any set grew."""
@@ -116,7 +126,7 @@ class Solver:
                 continue
             if rule is Rule.LOAD:
                 if addresses not in loaded:
-                    loaded[addresses] = self.stored_in(self.objects(addresses))
+                    loaded[addresses] = self.stored_in(self.objects(addresses)) | self._looked_up(addresses)
                 addresses = loaded[addresses]
             elif rule is not Rule.COPY:
                 addresses = self.convert(rule, addresses)
