@@ -9,7 +9,9 @@ from burnish.ir.types import ArrayType, FloatType, IntType, PointerType, StructT
 from burnish.ir.values import Aggregate, ConstInt, Value
 
 # The Language Reference's defaults, which a module's string overrides entry by entry.
-_DEFAULTS = "e-p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0"
+_DEFAULTS = "e-p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32:64-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0:64"
+#: A global of more than so many bytes is aligned to as many.
+_LARGE_GLOBAL = 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class DataLayout:
         self.text = text
         self.big_endian = False
         self._alignments: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}, "a": {}, "p": {}}
+        self._preferred: dict[str, dict[int, int]] = {letter: {} for letter in self._alignments}
         self._pointer_bits: dict[int, int] = {}
         self._index_bits: dict[int, int] = {}
         self._non_integral: set[int] = set()
@@ -48,6 +51,7 @@ class DataLayout:
                 self._index_bits[key] = numbers[2] if len(numbers) > 2 else bits
                 self._non_integral.update([key] if entry[1] in "ue" else [])
             self._alignments[letter][key] = max(numbers[0] // 8, 1)
+            self._preferred[letter][key] = max(max(numbers[:2]) // 8, 1)
 
     def pointer_bits(self, address_space: int = 0) -> int:
         return self._pointer_bits.get(address_space, self._pointer_bits[0])
@@ -82,18 +86,25 @@ class DataLayout:
         """The distance between array elements: C's `sizeof`."""
         return _round_up(self.store_size(type), self.alignment(type))
 
-    def _alignment(self, type: Type) -> int:
+    def global_alignment(self, type: Type) -> int:
+        """What the definition of a global gets if it states none: LLVM's `getPreferredAlign`."""
+        return max(self._alignment(type, is_preferred=True), _LARGE_GLOBAL if self.size(type) > _LARGE_GLOBAL else 1)
+
+    def _alignment(self, type: Type, is_preferred: bool = False) -> int:
+        alignments = self._preferred if is_preferred else self._alignments
         if isinstance(type, IntType):
-            known = self._alignments["i"]
+            known = alignments["i"]
             return known[min((bits for bits in known if bits >= type.bits), default=max(known))]
         if isinstance(type, PointerType):
-            return self._alignments["p"].get(type.address_space, self._alignments["p"][0])
+            return alignments["p"].get(type.address_space, alignments["p"][0])
         if isinstance(type, ArrayType):
-            return self.alignment(type.element)
+            return self._alignment(type.element, is_preferred)
         if isinstance(type, StructType):
-            return 1 if type.packed else max([self._alignments["a"][0], *map(self.alignment, type.fields)])
+            if type.packed:
+                return alignments["a"][0] if is_preferred else 1
+            return max([alignments["a"][0], *map(self.alignment, type.fields)])
         natural = 1 << max(self.store_size(type) - 1, 0).bit_length()
-        return self._alignments["f" if isinstance(type, FloatType) else "v"].get(self.bits(type), natural)
+        return alignments["f" if isinstance(type, FloatType) else "v"].get(self.bits(type), natural)
 
     def _field_offsets(self, type: StructType) -> tuple[int, ...]:
         """The offset of each field, and then the size of the whole."""

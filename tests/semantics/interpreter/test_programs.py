@@ -210,7 +210,7 @@ def test_only_the_blocks_that_run_are_parsed_and_only_hot_functions_compiled(tmp
     assert [function.name for function in compiled] == ["hot"] and texts and "12345" not in "".join(texts)
 
 
-def test_padding_may_be_copied_through_characters_but_not_used(tmp_path):
+def test_padding_may_be_copied_through_characters(tmp_path):
     source = """
     #include <stdio.h>
     #include <string.h>
@@ -225,11 +225,47 @@ def test_padding_may_be_copied_through_characters_but_not_used(tmp_path):
       for (unsigned i = 0; i < sizeof a; i++) send((unsigned char *)&b + i, get((char *)&a + i), file);
       a.i++, printf("%ld %d ", ftell(file), memcmp(&a, &b, sizeof a) > 0);
       memcpy(&a, &b, sizeof a), printf("%d ", memcmp(&a, &b, sizeof a));
-      if (count > 1 && get((char *)&b + 2)) return 1;
+      if (count > 1 && get((char *)&b + 1) & 2) return 1;
       printf("%d i8 noundef", b.i);
     }"""
     assert_runs_as_native(tmp_path, source)
     assert "depends on an uninitialised value" in interpret(tmp_path, source, "use").message
+
+
+def test_a_store_to_a_member_sets_the_padding_and_no_other_member(tmp_path):
+    source = """
+    #include <stdlib.h>
+    #include <string.h>
+    struct key { char tag; struct { int id; char kind; } inner; void *owner; };
+    struct text { int size; char flags, bytes[]; };
+    int main(int count, char **words) {
+      struct key *key = malloc(sizeof *key), cleared;
+      struct text *text = malloc(sizeof *text);
+      memset(&cleared, 0, sizeof cleared);
+      key->inner.id = key->inner.kind = text->size = text->flags = 0, key->owner = 0;
+      if (count > 1 && (*words[1] == 't' ? key->tag : text->bytes[0])) return 1;
+      key->tag = 0;
+      for (int i = 0; i < sizeof *key; i++) if (((char *)key)[i]) return 2;
+      return memcmp(key, &cleared, sizeof *key);
+    }"""
+    assert interpret_in_each_tier(tmp_path, source).status == 0
+    for word in ("tag", "bytes"):
+        assert "depends on an uninitialised value" in interpret(tmp_path, source, word).message
+
+
+def test_ir_may_not_compare_uninitialised_bytes_but_may_rely_on_the_preferred_alignment(tmp_path):
+    source = """
+    @table = global [32 x i8] zeroinitializer
+    declare i32 @memcmp(ptr, ptr, i64)
+    define i32 @main() {
+      %pair = alloca i16
+      %zero = load i8, ptr @table, align 16
+      store i8 %zero, ptr %pair
+      %order = call i32 @memcmp(ptr %pair, ptr %pair, i64 2)
+      ret i32 %order
+    }"""
+    (tmp_path / "main.ll").write_text(source)
+    assert "memcmp" in api.run(api.Sources([tmp_path / "main.ll"])).message
 
 
 def test_what_bypasses_a_small_buffer_is_not_rounded_to_blocks(tmp_path):

@@ -5,17 +5,10 @@ from functools import cache, partial
 
 from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import I1, FloatType, Type
-from burnish.semantics.interpreter.data import (
-    Datum,
-    Indeterminate,
-    Origin,
-    from_lanes,
-    lanes_of,
-    may_be_padding,
-    poison,
-)
+from burnish.semantics.interpreter.data import Datum, Indeterminate, Origin, from_lanes, lanes_of, poison
 from burnish.semantics.interpreter.exceptions import Undefined, require_defined
 from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.padding import may_be_padding
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.python_codegen import PYTHON, render, variable
 from burnish.semantics.table import Operation, lane_types
@@ -75,7 +68,7 @@ def _unchanged(datum: Datum) -> Datum:
 
 def _defined(machine: Machine, subject: str, datum: Datum) -> Datum:
     """C lets a program pass a byte of padding as an `int`, though clang says `noundef`."""
-    if isinstance(datum, (Indeterminate, list)) and not (machine.memory.tolerated and may_be_padding(datum)):
+    if isinstance(datum, (Indeterminate, list)) and not may_be_padding(machine, datum):
         require_defined(f"{subject} is", datum)
     return datum
 

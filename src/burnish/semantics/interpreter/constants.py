@@ -149,7 +149,8 @@ class Constants:
             return aliased
         if "extern_weak" in definition.keywords:
             return NULL
-        align = definition.align or layout.alignment(definition.value_type)
+        is_final = definition.initializer is not None and not variable.is_interposable
+        align = definition.align or (layout.global_alignment if is_final else layout.alignment)(definition.value_type)
         block = self._memory.allocate(Storage.GLOBAL, variable, layout.size(definition.value_type), align)
         if definition.initializer is not None:
             self._uninitialised.append((block, definition.initializer))

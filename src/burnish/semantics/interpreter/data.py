@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Variable
-from burnish.ir.types import I8, ArrayType, StructType, Type, VectorType
+from burnish.ir.types import ArrayType, StructType, Type, VectorType
 
 #: Any of the above. Which one it is follows from its IR type, which Python's types cannot say.
 Datum: TypeAlias = Any
@@ -64,12 +64,6 @@ def poison(origin: Origin) -> Indeterminate:
 
 def is_poison(scalar: Datum) -> bool:
     return type(scalar) is Indeterminate and scalar.is_poison
-
-
-def may_be_padding(datum: Datum) -> bool:
-    """Whether it is uninitialised only because of a single byte that was read from an array or a structure."""
-    read = datum.origin.at if type(datum) is Indeterminate and not datum.is_poison else None
-    return read is not None and read.opcode == "load" and read.type is I8
 
 
 def is_compound(type: Type) -> bool:

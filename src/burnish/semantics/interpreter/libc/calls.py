@@ -16,9 +16,10 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, VOID, FloatType, FunctionType, IntType, PointerType, Type
 from burnish.semantics.interpreter import varargs
-from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer, may_be_padding
+from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer
 from burnish.semantics.interpreter.exceptions import Undefined, bad_use, require_defined
 from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.padding import may_be_padding
 
 Signed = NewType("Signed", int)
 Byte = NewType("Byte", int)
@@ -184,8 +185,9 @@ def bind(library: Library, name: str, at: Instruction, signature: FunctionType |
     def run(*data: Datum) -> Datum:
         passed = list(data[:count])
         if Indeterminate in map(type, passed):
-            kinds = zip(parameters, passed, strict=False)
-            passed = [datum.value if kind is Byte and may_be_padding(datum) else datum for kind, datum in kinds]
+            for place, datum in enumerate(passed):
+                if parameters[place] is Byte and may_be_padding(library.machine, datum):
+                    passed[place] = datum.value
             require_defined(f"{name} is given", passed)
         for place, sign in signs:
             passed[place] = (passed[place] ^ sign) - sign

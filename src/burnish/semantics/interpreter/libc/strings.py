@@ -86,12 +86,13 @@ def memcmp(call: Call, a: Pointer, b: Pointer, size: int) -> int:
     try:
         return _order(call.read(a, size), call.read(b, size))
     except Undefined:
-        differences = (_byte_difference(call, moved(a, at), moved(b, at), at > 0) for at in range(size))
+        is_c = call.memory.tolerated is not None
+        differences = (_byte_difference(call, moved(a, at), moved(b, at), is_c and at > 0) for at in range(size))
         return next(filter(None, differences), 0)
 
 
 def _byte_difference(call: Call, a: Pointer, b: Pointer, may_be_padding: bool) -> int:
-    """A structure equals its copy, so bits that are uninitialised on both sides count as equal."""
+    """In C a structure equals its copy, so bits that are uninitialised on both sides count as equal."""
     x, y = (call.machine.typed.load(I8, each) for each in (a, b))
     are_uninitialised = all(type(each) is Indeterminate and not each.is_poison for each in (x, y))
     if may_be_padding and are_uninitialised and (x.unknown, x.value) == (y.unknown, y.value):

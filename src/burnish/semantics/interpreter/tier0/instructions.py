@@ -24,6 +24,7 @@ from burnish.semantics.interpreter.fast_paths import fast_function, has_fast_pat
 from burnish.semantics.interpreter.instructions import address_comparison, allocator, inputs, require_empty_assembly
 from burnish.semantics.interpreter.intrinsics import INTRINSICS
 from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.padding import storer_for
 from burnish.semantics.interpreter.promotion import is_scalar_variable, lifetime_marker, uninitialised_variable
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, argument_value_attributes, result_value_attributes
@@ -144,7 +145,7 @@ class Steps:
     def _store(self, store: Instruction) -> Step:
         if self._is_traced(store):
             return partial(self._runtime.execute_traced, store), store.operands
-        storer = self._machine.typed.storer(store.operands[0].type, store.align or 1)
+        storer = storer_for(self._machine, store)
         return _bound(_write_variable, storer) if is_scalar_variable(store.operands[1]) else storer, store.operands
 
     def _with_checked_result(self, instruction: Instruction, run: Run) -> Run:

@@ -29,6 +29,7 @@ from burnish.semantics.interpreter.fast_paths import fast_path, has_fast_path
 from burnish.semantics.interpreter.instructions import address_comparison, inputs
 from burnish.semantics.interpreter.intrinsics import IDENTITIES
 from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.padding import storer_for
 from burnish.semantics.interpreter.promotion import lifetime_marker, uninitialised_variable
 from burnish.semantics.interpreter.typed_memory import Field, Window
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
@@ -168,8 +169,7 @@ class Statements:
             return [f"{pointer} = {datum}"]
         if self._is_traced(store):
             return [self._general(store, [datum, pointer], "execute_traced")]
-        storer = self._machine.typed.storer(store.operands[0].type, store.align or 1)
-        stored = f"{self._scope.name(storer)}({datum}, {pointer})"
+        stored = f"{self._scope.name(storer_for(self._machine, store))}({datum}, {pointer})"
         if window := self._window(store, store.operands[0].type):
             data, unknown = map(self._scope.name, window)
             return [f"if {unknown}[0] or ({datum}).__class__ is Indeterminate: {stored}", f"else: {data}[0] = {datum}"]
