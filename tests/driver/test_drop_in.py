@@ -115,6 +115,18 @@ def test_a_header_may_be_a_pipe_although_the_job_runs_twice(folder):
     assert "@piped" in burnish_cc(*arguments, stdin="int piped;").stdout
 
 
+def test_rules_from_a_pipe_serve_each_source(folder):
+    sources = [write(folder, name, "int f(int x) { return x + 1; }") for name in ("a.c", "b.c")]
+    assert burnish_cc("-O2", "-c", "-fburnish-rules=/dev/stdin", *sources, stdin="burnish-rules 1\n").stderr == ""
+
+
+def test_outputs_go_to_the_working_directory(folder):
+    Path("sub").mkdir()
+    write(folder, "sub/a.c", "int main(void) { return 0; }")
+    assert burnish_cc("-O2", "-MD", "a.c", "-o", "a", f"-working-directory={folder}/sub").stderr == ""
+    assert sorted(each.name for each in Path("sub").iterdir()) == ["a", "a.c", "a.d"]
+
+
 def test_a_name_may_look_like_a_flag(folder):
     write(folder, "flags", "-MT -fharden-a -Xclang -I -Xclang .")
     result = burnish_cc("-O2", "-c", write(folder, "a.c", "int a;"), "-o", "-Rburnish", "-MD", "-MF", "-v", "@flags")

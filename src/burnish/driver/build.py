@@ -1,16 +1,19 @@
 """One run of the driver: ask clang for its jobs, and run them, with Burnish's passes inside those that compile."""
 
+import os
 import re
 import shlex
 import tempfile
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import chdir, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from burnish.driver import bare_metal, dependencies, hints, link, processes
 from burnish.driver.command_line import CompilerInvocation, planning_command
 from burnish.driver.selection import SelectedJob, choose
 from burnish.findings import Remark
+from burnish.options import Options
 from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
 
 #: What `-###` prints, besides the jobs, that a real run does not.
@@ -46,7 +49,10 @@ def build(invocation: CompilerInvocation) -> BuildResult | None:
             return None
         _speak_for_the_driver(plan, invocation)
         _warn_of_missing_extras(choices, invocation)
-        return _run_jobs(choices, invocation, scratch)
+        # Clang's driver moves there itself, and its jobs inherit that.
+        elsewhere = plan.jobs[0].value("-working-directory")
+        with chdir(elsewhere) if elsewhere else nullcontext():
+            return _run_jobs(_with_pipes_copied(choices, scratch), invocation, scratch)
 
 
 def _needs_help(job: Job, invocation: CompilerInvocation) -> bool:
@@ -70,6 +76,27 @@ def _warn_of_missing_extras(choices: list[SelectedJob], invocation: CompilerInvo
 
         if not egraph.has_egglog() and "-w" not in invocation.words:
             processes.tell(f"{egraph.WARNING}\n")
+
+
+def _with_pipes_copied(choices: list[SelectedJob], scratch: Path) -> list[SelectedJob]:
+    """As for `-fburnish-rules=<(...)`: only the first of several sources would find anything in the pipe."""
+
+    @cache
+    def copied(path: Path) -> Path:
+        if not (os.access(path, os.R_OK) and path.is_fifo()):
+            return path
+        copy = Path(tempfile.mkdtemp(dir=scratch), path.name)
+        copy.write_bytes(path.read_bytes())
+        return copy
+
+    def with_copies(options: Options) -> Options:
+        rules = tuple(map(copied, options.rules_files))
+        profile, rates = (path and copied(path) for path in (options.profile_use, options.harden_rates))
+        return replace(options, rules_files=rules, profile_use=profile, harden_rates=rates)
+
+    if sum(choice.options is not None for choice in choices) < 2:
+        return choices
+    return [SelectedJob(job, options and with_copies(options)) for job, options in choices]
 
 
 def _run_jobs(choices: list[SelectedJob], invocation: CompilerInvocation, scratch: Path) -> BuildResult:
