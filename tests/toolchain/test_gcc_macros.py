@@ -55,6 +55,8 @@ def status(folder, compiler, old, new):
         ("cd sub && gcc", "1", 2),
         ("env -C sub gcc", "1", 2),
         ("gcc $CFLAGS", "1", 2),
+        ("gcc --machine=32", "1", 2),
+        ("gcc -posix", "1", 2),
         ("clang -Wp,-DA,-fpass-plugin=absent.so", "1", 2),
         ("zig cc", "!defined __clang__", True),
         ("burnish-cc -fharden=detect", "!defined __BURNISH_HARDEN__", True),
@@ -82,6 +84,7 @@ PASTE = "#define CAT(a, b) a##b\n"
         ("gcc", f"{PASTE}#include <stdio.h>\nextern int __fortified, _attr_access, __has, _builtin;", "CAT(0, 1)", 0),
         ("gcc", PASTE, "CAT(__has, _builtin)(__builtin_bitreverse8)", 2),
         ("gcc", "#include <stdint.h>\n", "WCHAR_MAX > 0", 0),
+        ("gcc --std=iso9899:1999", "", "__STDC_VERSION__ == 199901", 0),
         ("/absent/clang", "", "__clang_major__ < 20", 1),
         ("gcc", "", "__has_builtin(__builtin_bitreverse8)", 2),
         ("gcc", "#include <float.h>\n#include <stdio.h>\n", "DBL_MAX > BUFSIZ && NULL == 0", 0),
@@ -90,6 +93,13 @@ PASTE = "#define CAT(a, b) a##b\n"
         ("gcc", "enum { A = 1, B = 0x80000000 };\n", "A - 2 > 0", 3),
         ("gcc", "enum { A = 1, B = 0x80000000, C = 2 };\n", "((A | C) & A) == 1 && B > 0", 0),
         ("gcc", "enum { A = 1, B = 0x80000000 };\nenum { C = (long)(A | -2) > 0 };\n", "C", 3),
+        ("gcc", "enum { A = 1, B = 0x80000000 };\ntypedef char t[A - 2 > 0 ? 1 : 2];\n", "sizeof(t)", 3),
+        ("gcc", "enum { A = 1, B = 0x80000000 };\ntypedef char t[A];\n", "sizeof(t)", 0),
+        ("gcc", "enum { A = 1, B = 0x80000000 };\n", "({ A; }) - 2 > 0", 3),
+        ("gcc", "enum { A = -1, B = 0x80000000 };\n", "!(A == 0xffffffff)", 3),
+        ("gcc -fpack-struct", "struct s { _Alignas(8) char c; };\n", "sizeof(struct s)", 3),
+        ("gcc -fpack-struct", "#include <stddef.h>\nstruct s { int i; };\n", "_Alignof(struct s)", 0),
+        ("gcc", "enum { A = __alignof__(void(void)) };\n", "A == 4", 3),
         ("gcc", "", "__alignof__(void(void)) == 4", 3),
         ("gcc -malign-double", "", "_Alignof(long double) == 8", 2),
         ("gcc", "#include <stdatomic.h>\n", "sizeof(atomic_ulong) == sizeof(long)", 0),
@@ -111,8 +121,9 @@ def test_a_value_is_the_builds_own_or_the_file_is_refused(tmp_path, compiler, st
 def test_an_installed_librarys_header_is_read_as_gcc_reads_it(tmp_path, compiler):
     folder = tmp_path / "root/usr/include"
     folder.mkdir(parents=True)
-    write(folder, "outer.h", "#include <inner.h>\n")
-    write(folder, "inner.h", "#ifdef __clang__\nenum { N = 2 };\n#else\nenum { N = 1 };\n#endif\n")
+    # Windows has a header of that name.
+    write(folder, "outer.h", "#include <sql.h>\n")
+    write(folder, "sql.h", "#ifdef __clang__\nenum { N = 2 };\n#else\nenum { N = 1 };\n#endif\n")
     old, new = "#include <outer.h>\nint f(void) { return N; }", "int f(void) { return 1; }"
     assert status(tmp_path, f"{compiler} --sysroot=root", old, new) == 0
 

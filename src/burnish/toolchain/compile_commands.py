@@ -50,9 +50,9 @@ _UNSUPPORTED = re.compile(
     r"|-m(int8|(96|128)bit-long-double|structure-size-boundary=(32|64)|abi=(apcs-gnu|atpcs)|fp16-format=alternative)"
     r"|-malign-double"
 )
-#: The same, of those that are unknown only for some targets. GCC also reads `--name` as `-fname`.
+#: The same, of those that clang may not know. GCC reads `--name` as `-fname`, unless picolibc's specs file takes it.
 _UNSUPPORTED_IF_UNKNOWN = re.compile(
-    r"-m(short|int32|long(32|64)|31|large|long-double=.*|align-int)|--(no-)?((un)?signed|short|pack|wrapv|strict).*"
+    r"-m(short|int32|long(32|64)|31|large|long-double=.*|align-int)|-posix|--(?!specs|oslib|crt0|printf|scanf).+"
 )
 #: In a specs file, an option that clang would have to be given too.
 _MEANINGFUL_SPEC = re.compile(rb"(?<![\w-])-([DU]\w+|f(no-)?((un)?signed|short|pack|wrapv|strict)[\w-]*)")

@@ -12,7 +12,9 @@ from typing import NamedTuple
 Macros = Mapping[str, str]
 
 #: The options that may choose macros. None can name another folder, a program, a plugin or a precompiled header.
-_HARMLESS = re.compile(r"(?!.*(plugin|pch|module))(-[mfO][\w-]*|-std|--target|-ansi|-pthread|-undef)(=\w[\w,+.=-]*)?")
+_HARMLESS = re.compile(
+    r"(?!.*(plugin|pch|module))(-[mfO][\w-]*|--?std|--target|--?ansi|-pthread|-undef)(=\w[\w,+.:=-]*)?"
+)
 _LONGEST_WAIT_SECONDS = 20
 #: Before release 10, GCC lists `__has_include` as a macro for an operator of its own.
 _DEFINITION = re.compile(r"^#define (?!__has_include)(\w+)(\S*) ?(.*)", re.MULTILINE)

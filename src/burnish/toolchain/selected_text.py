@@ -185,7 +185,8 @@ def _own_files(found: Sequence[Passage], paths: Mapping[bytes, Path | None], fol
 
 
 def _is_of_the_c_library(header: Path) -> bool:
-    """Whether it is bundled, or some bundled C library or kernel has a header of that name."""
+    """Whether it is bundled, or Linux or a C library for it has a header of that name. Other systems have far more."""
     name = _INCLUDE_FOLDER.sub("", str(header))
-    namesakes = (folder / name for folder in Path(_BUNDLED, "libc/include").iterdir())
+    folders = Path(_BUNDLED, "libc/include").iterdir()
+    namesakes = (each / name for each in folders if re.search("linux|glibc|musl", each.name))
     return header.is_relative_to(_BUNDLED) or any(map(Path.exists, namesakes))

@@ -1,5 +1,7 @@
 """What the rest of a C file says about a function, and what the user is told of the rest."""
 
+import pytest
+
 from tests.support.cli import burnish
 from tests.support.compile import write
 from tests.verify.judging import verdict_on_edit
@@ -95,6 +97,53 @@ def test_a_rewrite_is_read_under_the_name_of_its_original(tmp_path):
     same = write(tmp_path, "new version.c", text.format("__FILE__", "x + x"))
     other = write(tmp_path, "odd.c", text.format('"odd.c"', "x + x"))
     assert [burnish("verify", old, each).status for each in (same, other)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("start", "value", "verdict"),
+    [
+        ("", "sizeof __FILE__ > 1", "unknown"),
+        ("enum { N = sizeof __BASE_FILE__ };", "N > 1", "unknown"),
+        ("static const char name[] = __FILE__; typedef char copy[sizeof name];", "sizeof(copy) > 1", "unknown"),
+        ('static const char name[] = "(" __FILE__ ")"; void note(const char *);', "note(name), 2 > 1", "proved"),
+    ],
+)
+def test_the_name_of_a_file_may_only_be_logged(tmp_path, start, value, verdict):
+    assert verdict_on_edit(tmp_path, f"{start} int f(void) {{ return {value}@| && 1@; }}", "f") == verdict
+
+
+@pytest.mark.parametrize(
+    ("flags", "start", "value"),
+    [
+        ("-mms-bitfields", "struct __attribute__((packed)) s { char c; int b : 4; };", "sizeof(struct s)"),
+        ("-fpack-struct=2", "struct s { char c; long : 0; char d; };", "sizeof(struct s)"),
+        ("-Wp,-fshort-enums", "enum e { A };", "sizeof(enum e)"),
+        ("", "enum __attribute__((aligned(8))) e { A };", "_Alignof(enum e)"),
+        ("", "struct s { int v __attribute__((vector_size(32))); };", "_Alignof(struct s)"),
+        ("", "enum { A = __builtin_classify_type((_Bool)0) };", "A"),
+        ("", "#define HERE(x) __LINE__\n", "HERE(\n0)"),
+        ("", "#define HERE(x) __LINE__\nenum { A = HERE(\n0) };", "A"),
+        ("", "struct __attribute__((packed)) s; struct s { char c; int i; };", "sizeof(struct s)"),
+        ("", "struct s { char c;\n#pragma pack(1)\nint i; };", "sizeof(struct s)"),
+        ("", "typedef int t __attribute__((aligned(8))); struct s { char c; t b : 3; };", "sizeof(struct s)"),
+        ("", "struct s { char c; int *__attribute__((aligned(16))) *p; };", "sizeof(struct s)"),
+        ("", "", "sizeof __PRETTY_FUNCTION__"),
+        ("", "", "__atomic_always_lock_free(4, 0)"),
+    ],
+)
+def test_a_constant_that_gcc_may_give_another_value_is_not_taken_for_clangs(tmp_path, flags, start, value):
+    old, new = (f"{start} int f(void) {{ return {each}; }}" for each in (f"{value} > 0", 1))
+    assert verdicts(verify(tmp_path, old, new, f"--cflags={flags}")) == {"f": "unknown"}
+
+
+def test_an_enumerator_may_be_a_bool(tmp_path):
+    assert verdict_on_edit(tmp_path, "enum { A = (_Bool)2 }; int f(int x) { return x @/ A|@; }", "f") == "proved"
+
+
+def test_a_rewrite_does_not_include_its_original_for_itself(tmp_path):
+    text = "#ifndef AGAIN\n#define AGAIN\n#include __FILE__\n#else\nint n = {};\n#endif\n"
+    result = verify(tmp_path, text.format(1), text.format(2))
+    assert result.status == 2 and "__FILE__" in result.stderr
 
 
 def test_a_static_in_a_section_may_be_written_from_outside(tmp_path):

@@ -21,6 +21,7 @@ from burnish.toolchain.compile_commands import is_lost_on_clang
 from burnish.toolchain.preprocessed_text import only_line_markers, passages
 from burnish.verify.frontend.c.aliasing import typed_accesses
 from burnish.verify.frontend.c.checks import READ_CHECK, check_name
+from burnish.verify.frontend.c.file_wide import file_wide_differences
 from burnish.verify.frontend.c.hazards import Hazard
 from burnish.verify.frontend.c.lifetimes import LITERAL, unscoped_variable
 from burnish.verify.frontend.c.line_numbers import MARK, without_logged_lines
@@ -99,9 +100,11 @@ class Compiled:
 
     @cached_property
     def foreign(self) -> str | None:
-        """A flag, or an attribute or pragma outside the functions and the system's headers, that is not understood."""
+        """What is not understood, and may bear on any function: a flag, a constant, an attribute or a pragma."""
         if flag := next(filter(is_lost_on_clang, self.unit.cflags), None):
             return f"`{flag}`"
+        if difference := next(file_wide_differences(self.syntax, " ".join(self.unit.clang_command())), None):
+            return difference
         text = bytearray(self.preprocessed)
         for span in self.syntax.spans.values():
             text[span] = only_line_markers(self.preprocessed[span]).ljust(span.stop - span.start)

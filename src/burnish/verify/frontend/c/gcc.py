@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from math import isfinite, nan
 
 from burnish.verify.frontend.c.constants import Constants
@@ -13,20 +12,22 @@ _TESTS = re.compile(r"__builtin_(signbit[fl]?|is(nan|inf|inf_sign|finite|normal)
 #: Of these it gives the sign, and clang chooses the rest if the arguments are constants.
 _COMPARISONS = re.compile(r"(__builtin_)?((str|mem|wcs|wmem)\w*cmp|bcmp)")
 #: What each compiler works out as far as it can, or in its own way.
-_FOLDED = re.compile(r"__builtin_(constant_p|(dynamic_)?object_size|nans[fl]?)")
+FOLDED = re.compile(r"__builtin_(constant_p|(dynamic_)?object_size|nans[fl]?|classify_type)|__atomic_\w+_lock_free")
 _FLOATS = ("float", "double", "long double")
 _TYPEOF = re.compile(r"(?:typeof\w*|__auto_type|_Generic)\b([^;{]*)")
 #: Vectors, atomics and functions.
 _FREELY_ALIGNED = re.compile(r"vector|_Atomic|^[^(]*\((?!\*)")
-#: In the dump of a declaration: a test of a type, or an enumerator that is no `int`.
-_MAY_DEPEND_ON_TYPES = re.compile(rb'GenericSelection|TypeTrait|"EnumConstantDecl",\s+"name"[^{]*\{\s+"\w+": "(?!int")')
 _INTEGER_TYPE = re.compile(r"\b(int|long|(un)?signed|u?int\w+_t)\b")
+#: These operators, and these kinds of node, do the same with a small positive number of any integer type.
+_TAKING_VALUE = frozenset(
+    ["=", "|=", "&=", "^=", "==", "!=", "!", "&&", "||", "CStyleCastExpr", "ArraySubscriptExpr", "CallExpr"]
+    + ["InitListExpr", "ConstantExpr", "ReturnStmt", "IfStmt", "WhileStmt", "DoStmt", "ForStmt", "SwitchStmt"]
+)
 
 
 def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
     """Those that freeze their function."""
-    yield from _types_at_file_scope(unit)
-    yield from _other_types(unit, function)
+    yield from other_types(unit, function)
     for node in function.nodes:
         is_number = node["opcode"] or node.kind == "FloatingLiteral"
         # Where C allows it (C11 5.2.4.2.2p9), a result depends on which values are stored in variables.
@@ -41,40 +42,33 @@ def differences_of_gcc(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
             yield "the type that GCC gives to a bit-field"
 
 
-@lru_cache(maxsize=2)
-def _types_at_file_scope(unit: Syntax) -> list[str]:
-    """Any function may depend on the value of an enumerator or an initialiser."""
-    outside = (each for name, own in unit.declarations.items() if name not in unit.functions for each in own)
-    suspects = (unit.parse(each.dump) for each in outside if _MAY_DEPEND_ON_TYPES.search(each.dump))
-    constants = (FunctionSyntax(each) for each in suspects if each.kind != "StaticAssertDecl")
-    return [difference for each in constants for difference in _other_types(unit, each)]
-
-
-def _other_types(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
+def other_types(unit: Syntax, function: FunctionSyntax) -> Iterator[str]:
     for node in function.nodes:
-        type = node["argType"]["qualType"] if node["argType"] else node.type
-        if node.kind in ("GenericSelectionExpr", "TypeTraitExpr") and _may_test_int32(unit, node):
-            yield f"the type that GCC gives to `int32_t` in `{unit.text(node)}`"
-        elif _is_widened_enumerator(unit, function, node) and _type_matters(function, node):
+        if node.kind in ("GenericSelectionExpr", "TypeTraitExpr"):
+            if has_narrow_long(unit) and _INTEGER_TYPE.search(unit.text(node)):
+                yield f"the type that GCC gives to `int32_t` in `{unit.text(node)}`"
+        elif _has_other_type(unit, function, node):
             yield f"the type that GCC gives to the enumerator `{unit.text(node)}`"
-        elif node["valueCategory"] and _has_atomics(unit) and _has_atomic_record(unit, type):
-            yield "the size that GCC gives to an atomic struct or union"
 
 
-def _is_widened_enumerator(unit: Syntax, function: FunctionSyntax, node: Node) -> bool:
-    """If one does not fit an `int`, clang gives all of them a wider or unsigned type. GCC does so from release 13."""
+def _has_other_type(unit: Syntax, function: FunctionSyntax, node: Node) -> bool:
+    """If one does not fit an `int`, clang gives all enumerators a wider or unsigned type. GCC does from release 13."""
     if node.type == "int" or not node["referencedDecl"] or node["referencedDecl"].kind != "EnumConstantDecl":
         return False
-    return (unit.enumerator(node["referencedDecl"], function) or 0) < 1 << _bits(unit, "int") - 1
+    value = unit.enumerator(node["referencedDecl"], function)
+    if value is None or value < 0:
+        return True
+    return value < 1 << _bits(unit, "int") - 1 and _type_matters(unit, function, node)
 
 
-def _type_matters(function: FunctionSyntax, node: Node) -> bool:
-    """Not for a flag that is only stored, tested, or combined with other constants."""
+def _type_matters(unit: Syntax, function: FunctionSyntax, node: Node) -> bool:
+    """Not for a flag that is only stored, passed, tested, or combined with other constants."""
     use = function.parent_of(node)
     if use.kind == "ImplicitCastExpr" or use["opcode"] == "&" or (use["opcode"] == "|" and _joins_constants(use)):
-        return _type_matters(function, use)
-    is_operand = use.kind.endswith("Operator") or use.kind in ("UnaryExprOrTypeTraitExpr", "GenericSelectionExpr")
-    return is_operand and use["opcode"] not in ("=", "|=", "&=", "^=", "==", "!=", "!", "&&", "||")
+        return _type_matters(unit, function, use)
+    if use.kind == "VarDecl":
+        return "auto" in unit.text(use)
+    return (use["opcode"] or use.kind) not in _TAKING_VALUE
 
 
 def _joins_constants(expression: Node) -> bool:
@@ -82,20 +76,17 @@ def _joins_constants(expression: Node) -> bool:
     return all(each.kind in ("ParenExpr", "IntegerLiteral", "DeclRefExpr") for each in parts)
 
 
-def _may_test_int32(unit: Syntax, test: Node) -> bool:
-    """On bare metal it is `long` to GCC, where that has 32 bits, and `int` to clang."""
-    return _bits(unit, "long") == _bits(unit, "int") and _INTEGER_TYPE.search(unit.text(test)) is not None
+def has_narrow_long(unit: Syntax) -> bool:
+    """On bare metal, `int32_t` is then `long` to GCC, and `int` to clang."""
+    return _bits(unit, "long") == _bits(unit, "int")
 
 
-@lru_cache(maxsize=2)
-def _has_atomics(unit: Syntax) -> bool:
-    return unit.has("_Atomic")
-
-
-def _has_atomic_record(unit: Syntax, type: str) -> bool:
-    """Clang pads one to a power of two."""
-    parts = unit.canonical(type) + unit.members(type.rstrip("* "))
-    return not all(map(unit.is_scalar, re.findall(r"_Atomic\(([^()]*)\)", parts)))
+def has_free_alignment(unit: Syntax, node: Node) -> bool:
+    """Whether it asks for an alignment that no ABI fixes."""
+    if node.kind != "UnaryExprOrTypeTraitExpr" or node["name"] == "sizeof":
+        return False
+    type = node["argType"] and node["argType"]["qualType"]
+    return not type or bool(_FREELY_ALIGNED.search(unit.canonical(type))) or "vector" in unit.members(type)
 
 
 def _keeps_width(unit: Syntax, function: FunctionSyntax, field: Node) -> bool:
@@ -113,9 +104,8 @@ def _keeps_width(unit: Syntax, function: FunctionSyntax, field: Node) -> bool:
 
 def is_compilers_choice(unit: Syntax, function: FunctionSyntax, constants: Constants, node: Node) -> bool:
     """Whether clang's IR has just one of the values that it may have. The expression may then stay, but not change."""
-    if node.kind == "UnaryExprOrTypeTraitExpr" and node["name"] != "sizeof":
-        type = node["argType"] and node["argType"]["qualType"]
-        return not type or bool(_FREELY_ALIGNED.search(unit.canonical(type)))
+    if has_free_alignment(unit, node):
+        return True
     if node["castKind"] == "PointerToIntegral":
         # The alignment of a function.
         return any(each["castKind"] == "FunctionToPointerDecay" for each in node.walk()) and not constants.varies(node)
@@ -125,8 +115,8 @@ def is_compilers_choice(unit: Syntax, function: FunctionSyntax, constants: Const
         # The sign of a NaN.
         return not constants.varies(node) and not isfinite(nan if (value := constants.value(node)) is None else value)
     name = (node.kind == "CallExpr" and direct_callee(node)) or ""
-    if _FOLDED.fullmatch(name):
-        return bare(node.children[1]).kind != "IntegerLiteral"
+    if FOLDED.fullmatch(name):
+        return name.endswith("lock_free") or bare(node.children[1]).kind != "IntegerLiteral"
     if _TESTS.fullmatch(name) or (_COMPARISONS.fullmatch(name) and not constants.varies(node)):
         return not _is_only_tested(function, node)
     return bool(re.fullmatch("(__builtin_)?fm(ax|in)[fl]?", name)) and not any(map(constants.varies, node.children))

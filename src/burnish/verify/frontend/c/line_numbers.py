@@ -1,4 +1,4 @@
-"""Gives `__LINE__` one value wherever a file only logs it, so that moved lines are no difference."""
+"""Marks `__FILE__`, and gives `__LINE__` one value where it is only logged, so that moved lines are no difference."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,10 @@ from burnish.verify.verdict import ANY_LINE
 _ANY = str(ANY_LINE).encode()
 #: White space that the preprocessor never leaves. It follows each number that `__LINE__` gave, and pads it to `_WIDTH`.
 MARK, _WIDTH = b"\v", 12
+#: What stands for `__FILE__` in the altered text. It shows in the error if a file includes itself by that name.
+ANY_FILE = "__FILE__, which only the build knows"
+#: These empty strings follow each string that `__FILE__` gave.
+FILE_MARK = '"" "" ""'
 _STRING = re.compile(rb"/\*([0-9a-f]+)\*/\v")
 #: Of the C library, only these may be given a line. Any other can hand it back, or make it the exit status.
 _LOGGERS = re.compile(r"(__)?[fd]?printf(_chk)?|f?puts|__assert_fail")
@@ -22,7 +26,7 @@ _RENAMING_PRAGMA = re.compile(rb"#pragma (weak|redefine_extname)")
 
 
 def with_marked_lines(plain: bytes, altered: bytes) -> bytes:
-    """Of a preprocessed file, and the same with `ANY_LINE`. Each token that differs gets the mark.
+    """Of a preprocessed file, and the same with `ANY_LINE` and `ANY_FILE`. Each token that differs gets a mark.
 
     A number keeps its value. A string takes the other, and a comment after it keeps its own.
     """
@@ -43,7 +47,25 @@ def _marked_token(others: Iterator[bytes], match: re.Match[bytes]) -> bytes:
     token, other = match[0], next(others)
     if _ANY in other and other.endswith(b'"'):
         return other if other == token else b"%s/*%s*/%s" % (other, token.hex().encode(), MARK)
+    if ANY_FILE.encode() in other:
+        return b"%s %s" % (token, FILE_MARK.encode())
     return token.ljust(_WIDTH, MARK) if other == _ANY and token != other and token.isdigit() else token
+
+
+def may_be_file_name(syntax: Syntax, node: Node) -> bool:
+    """Whether it is a string that `__FILE__` gave, or a variable at file scope that leads to one."""
+    if node.kind == "DeclRefExpr":
+        return node["referencedDecl"]["name"] in syntax.holding(FILE_MARK)
+    return node.kind == "StringLiteral" and FILE_MARK in syntax.text(node)
+
+
+def uncertain_lines(syntax: Syntax, span: slice) -> Iterator[int]:
+    """The offset of each `__LINE__` that is computed with in a macro's call of several lines. Clang takes the last."""
+    text = syntax.source(span)
+    for token in TOKEN.finditer(text) if MARK in text else ():
+        offset = span.start + token.start()
+        if text.startswith(MARK, token.end()) and b"%d" % syntax.line_at(offset) not in re.findall(rb"\d+", token[0]):
+            yield offset
 
 
 def without_logged_lines(syntax: Syntax) -> bytes:
@@ -67,7 +89,7 @@ def without_logged_lines(syntax: Syntax) -> bytes:
             node.span.start <= string.start() < node.span.stop and flow.is_logged(owner, node)
             for owner, node in literals
         )
-        own = string[0] if is_logged else bytes.fromhex(kept[1].decode())
+        own = string[0] if is_logged else bytes.fromhex(kept[1].decode()) + MARK
         text[string.start() : kept.end()] = own.ljust(kept.end() - string.start())
     return bytes(text)
 

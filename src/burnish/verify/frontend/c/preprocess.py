@@ -12,7 +12,7 @@ from burnish.inputs import Form, Unit, read_text
 from burnish.toolchain.gcc_macros import gcc_identities
 from burnish.toolchain.preprocessed_text import marked_file, passages
 from burnish.toolchain.source_text import spliced, without_comments
-from burnish.verify.frontend.c.line_numbers import with_marked_lines
+from burnish.verify.frontend.c.line_numbers import ANY_FILE, with_marked_lines
 from burnish.verify.verdict import ANY_LINE
 
 #: The string that marks a precondition. The text of its condition follows.
@@ -22,6 +22,7 @@ _DEFINITION = f'BURNISH_ASSUME(c)=((c) ? __builtin_assume(1) : ((void)"{ASSUMPTI
 CLOCK = r"\177time\177"
 _CLOCKS = [f'-D__{name}__="{CLOCK}{"?" * (size - 6)}"' for name, size in (("DATE", 11), ("TIME", 8), ("TIMESTAMP", 24))]
 _FLAGS = ("-E", f"-D{_DEFINITION}", *_CLOCKS, "-Wno-builtin-macro-redefined")
+_ANY_PLACE = (f"-D__LINE__={ANY_LINE}", f'-D__FILE__="{ANY_FILE}"', f'-D__BASE_FILE__="{ANY_FILE}"')
 #: One whose flags say that a system header follows.
 _LINE_MARKER = re.compile(rb'(#|%:|\?\?=)\s*\d+\s*".*"[\s12]*3')
 _DIAGNOSTIC_FLAG = re.compile(r"-w|--no-warnings|-W(?![pal],).*|--?pedantic.*|-fno-diagnostics-show-option")
@@ -42,8 +43,8 @@ def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
 
 
 def preprocessed(unit: Unit) -> bytes:
-    """With a mark on each number and string that `__LINE__` gave."""
-    text = with_marked_lines(unmarked(unit), unmarked(unit, f"-D__LINE__={ANY_LINE}"))
+    """With a mark on each number and string that `__LINE__` or `__FILE__` gave."""
+    text = with_marked_lines(unmarked(unit), unmarked(unit, *_ANY_PLACE))
     is_posing = _has_posing_header(text) or _LINE_MARKER.search(without_comments(spliced(_own_source(unit, text))))
     return _without_system_headers(text) if is_posing else text
 

@@ -10,7 +10,7 @@ from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.constants import Constants
 from burnish.verify.frontend.c.gcc import differences_of_gcc, is_compilers_choice
 from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
-from burnish.verify.frontend.c.line_numbers import Flow
+from burnish.verify.frontend.c.line_numbers import FILE_MARK, Flow, may_be_file_name, uncertain_lines
 from burnish.verify.frontend.c.preprocess import CLOCK
 from burnish.verify.frontend.c.syntax import (
     HIDDEN_EFFECT,
@@ -348,7 +348,7 @@ class Rules:
 
     def _frozen(self) -> Iterator[Hazard]:
         unit, function = self._unit, self._function
-        foreign = [*foreign_nodes(function), *self._dates(), *differences_of_gcc(unit, function)]
+        foreign = [*foreign_nodes(function), *self._dates(), *self._places(), *differences_of_gcc(unit, function)]
         foreign += [] if unit.is_in_system_header(self._name) else foreign_text(unit.source(unit.spans[self._name]))
         for what in foreign:
             yield self.freezing(f"{what} is not modelled", must_stay=True)
@@ -422,6 +422,20 @@ class Rules:
             is_measured = not evaluates_operands(function.parent_of(node))
             if (is_literal or is_named) and not is_measured and not flow.is_logged(function, node):
                 yield "the date or time of its compilation"
+
+    def _places(self) -> Iterator[str]:
+        """The build may spell the path otherwise, or map it. GCC has other lines and names of functions."""
+        unit, function, flow = self._unit, self._function, Flow(self._unit)
+        if any(uncertain_lines(unit, unit.spans[self._name])):
+            yield "the `__LINE__` that GCC gives to a macro's call of several lines"
+        has_file_name = unit.has(FILE_MARK)
+        for node in function.nodes:
+            if has_file_name and may_be_file_name(unit, node) and not flow.is_logged(function, node):
+                yield "the name by which the build knows the file"
+            elif node["name"] == "__PRETTY_FUNCTION__":
+                use = function.parent_of(node)
+                if not flow.is_logged(function, use if use["opcode"] == "__extension__" else node):
+                    yield "the `__PRETTY_FUNCTION__` of GCC"
 
     def _unmodelled(self) -> Iterator[str]:
         unit, function = self._unit, self._function

@@ -150,6 +150,11 @@ def _is_placed_at_start(node: Node) -> bool:
     return bool(is_conversion) or node.kind == "CallExpr" or "Conditional" in node.kind
 
 
+def _value(constant: Node) -> int:
+    """Of a `ConstantExpr`. The dump spells a `bool` as a word."""
+    return int({"false": 0, "true": 1}.get(constant["value"], constant["value"]))
+
+
 class Declaration(NamedTuple):
     """One at file scope, not yet parsed."""
 
@@ -317,7 +322,8 @@ class Syntax:
 
     def _holding(self, text: str) -> set[str]:
         """The variables at file scope whose initialisers lead to a string with this text in it."""
-        names = self.declared.keys() - self.functions.keys()
+        others = self.declared.keys() - self.functions.keys() if self.has(text) else ()
+        names = [name for name in others if any(b'"init"' in each.dump for each in self.declarations[name])]
         texts = {name: "".join(self.text(each) for each in self.parsed(name) if each["init"]) for name in names}
         holders = [name for name in names if text in texts[name]]
         return reachable(holders, lambda name: [each for each in names if name in re.findall(r"\w+", texts[each])])
@@ -329,7 +335,7 @@ class Syntax:
         for enum in (each for group in (function.nodes, nodes) for each in group if each.kind == "EnumDecl"):
             value = -1
             for each in (each for each in enum.children if each.kind == "EnumConstantDecl"):
-                given = [int(node["value"]) for node in each.walk() if node.kind == "ConstantExpr"]
+                given = [_value(node) for node in each.walk() if node.kind == "ConstantExpr"]
                 value = given[-1] if given else value + 1
                 if each["id"] == reference["id"]:
                     return value
@@ -402,12 +408,16 @@ class Syntax:
         starts, facts = self._passages
         return facts[bisect_right(starts, self.spans[function].start) - 1][1]
 
+    def line_at(self, offset: int) -> int:
+        starts, facts = self._passages
+        at = bisect_right(starts, offset) - 1
+        return facts[at][0] + self._preprocessed.count(b"\n", starts[at], offset)
+
     def lines_of(self, function: str) -> list[tuple[int, int]]:
         """The number and offset of each of its lines that has code."""
         (starts, facts), span, text, found = self._passages, self.spans[function], self._preprocessed, []
         offset = text.rfind(b"\n", 0, span.start) + 1
-        at = bisect_right(starts, offset) - 1
-        number = facts[at][0] + text.count(b"\n", starts[at], offset)
+        number = self.line_at(offset)
         for line in text[offset : span.stop].split(b"\n"):
             found += [(number, offset)] if line.strip() and not line.startswith(b"#") else []
             offset += len(line) + 1
@@ -469,7 +479,7 @@ class Syntax:
     def _note_layouts(self, nodes: list[Node]) -> None:
         for record in (each for each in nodes if each.kind == "RecordDecl"):
             parts = record.walk()
-            self.bit_fields |= {each["id"]: int(each.initialiser["value"]) for each in parts if each["isBitfield"]}
+            self.bit_fields |= {each["id"]: _value(each.initialiser) for each in parts if each["isBitfield"]}
             self.bit_field_names |= {each["name"] for each in parts if each["isBitfield"]}
             if any(each.kind in ("PackedAttr", "MaxFieldAlignmentAttr") for each in parts):
                 self.packed_members.update(each["id"] for each in parts if each.kind == "FieldDecl")
