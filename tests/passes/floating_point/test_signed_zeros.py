@@ -59,6 +59,15 @@ def test_a_converted_integer_is_only_guessed_to_win_a_tie():
     assert (tie_winner(call), tie_winner(call, guesses=True)) == (None, 1)
 
 
+def test_a_long_computation_is_followed_only_once():
+    """Each step uses the one before twice, and there are more steps than Python has frames."""
+    steps = "x = x * x - 1.5;" * 1100
+    body = f"double x = start; {steps} return __builtin_fmax(y, x);"
+    text = "".join(f"double from_{type}({type} start, double y) {{ {body} }}" for type in ("float", "int"))
+    module = parse_module(c_to_ir(text, "-O1", "--target=x86_64-linux-gnu"))
+    assert [tie_winner(each.having(["call"])[-1]) for each in module.definitions()] == [0, None]
+
+
 _ROWS = "for (int j = 0; j < n; j++) {{ double s = b[j]; for (int k = 0; k < n; k++) {}; c[j] = s; }}"
 _KERNELS = {
     "lanes": _ROWS.format("s = fmin(s * b[k], a[k * n + j])"),

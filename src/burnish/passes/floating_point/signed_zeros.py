@@ -6,7 +6,7 @@ or vectorised the code around them.
 
 from collections.abc import Collection
 
-from burnish.ir.graph import reachable
+from burnish.ir.graph import postorder, reachable
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, Type, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstFloat, Poison, Value
@@ -130,13 +130,30 @@ def _is_seen_as_number(value: Value, block: Block, depth: int) -> bool:
 
 def _is_opaque(value: Value) -> bool:
     """Whether code generation is sure not to know that it is a number."""
+    opaque: set[Value] = set()
+    for each in postorder([value], _seen_operands):
+        if _is_opaque_given(each, opaque):
+            opaque.add(each)
+    return value in opaque
+
+
+def _is_opaque_given(value: Value, opaque: Collection[Value]) -> bool:
+    """`opaque` has those of its operands that are."""
     if isinstance(value, Argument):
         return "nofpclass" not in value.attributes
     if not isinstance(value, Instruction) or "nnan" in value.flags or (value.site and "nofpclass" in value.site.result):
         return False
-    if value.opcode in ("load", "phi") or (value.site and not intrinsic_name(value)):
-        return True
-    inputs = [each for each in floating_operands(value) if not isinstance(each, Poison)]
+    verdicts = [each in opaque for each in _seen_operands(value)]
     if (intrinsic_name(value) or value.opcode) in _ARITHMETIC:
-        return any(map(_is_opaque, inputs))
-    return bool(inputs) and all(map(_is_opaque, inputs))
+        return any(verdicts)
+    return all(verdicts) if verdicts else _hides_operands(value)
+
+
+def _seen_operands(value: Value) -> list[Value]:
+    if not isinstance(value, Instruction) or _hides_operands(value):
+        return []
+    return [each for each in floating_operands(value) if not isinstance(each, Poison)]
+
+
+def _hides_operands(item: Instruction) -> bool:
+    return item.opcode in ("load", "phi") or (item.site is not None and intrinsic_name(item) is None)
