@@ -13,7 +13,8 @@ _OUTSIDE = "module asm "
 
 def inline_assembly(module: Module) -> Iterator[str]:
     """The text of each statement, with `$0` for every operand."""
-    for call in (item for function in module.definitions() for item in function.instructions() if item.site):
+    functions = (each for each in module.definitions() if each.text is None or " asm " in each.text)
+    for call in (item for function in functions for item in function.instructions() if item.site):
         if isinstance(code := call.operands[0], InlineAsm):
             yield re.sub(r"\$\{[^}]*\}", "$0", unescape(code.template).decode(errors="replace"))
 

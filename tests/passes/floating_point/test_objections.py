@@ -1,5 +1,7 @@
 """A function is left alone if a pragma or the linker may give its arithmetic other bits."""
 
+import pytest
+
 from burnish import api
 from burnish.ir.parser import parse_module
 from burnish.passes.floating_point.objections import linker_objection, objection
@@ -48,9 +50,22 @@ def test_only_a_sum_that_a_pragma_may_reorder_is_refused():
         assert bool(objection([module.functions[name]], module)) == is_refused, name
 
 
-def test_assembly_that_leaves_the_environment_alone_is_no_obstacle():
-    module = compiled({"fenced": ('*c = x / 3; __asm__ volatile("" ::: "memory");', False)})
-    assert objection([module.functions["fenced"]], module) is None
+_SETTERS = {
+    "barrier": ("x86_64", 'void set(void) { __asm__ volatile("" ::: "memory"); }', False),
+    "outside_functions": ("x86_64", '__asm__("set: ldmxcsr (%rdi); ret");', True),
+    "with_labels": ("x86_64", 'void set(int m) { __asm__ goto("ldmxcsr %0" :: "m"(m) :: end); end:; }', True),
+    "whole_state": ("x86_64", "void set(void *state) { __builtin_ia32_fxrstor(state); }", True),
+    "named_register": ("aarch64", 'void set(long m) { __builtin_arm_wsr64("FPCR", m); }', True),
+    "other_register": ("aarch64", 'long now(void) { return __builtin_arm_rsr64("cntvct_el0"); }', False),
+    "rounding_field": ("riscv64", 'void set(void) { __asm__ volatile("csrwi frm, 2"); }', True),
+}
+
+
+@pytest.mark.parametrize("name", _SETTERS)
+def test_only_what_reaches_the_environment_is_an_obstacle(name):
+    machine, text, is_refused = _SETTERS[name]
+    module = parse_module(c_to_ir(text + "double third(double x) { return x / 3; }", f"--target={machine}-linux-gnu"))
+    assert bool(objection([module.functions["third"]], module)) == is_refused
 
 
 def test_only_what_the_linker_may_fold_is_refused():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from burnish.analysis.fp_environment import computes_on_floats, rounds
+from burnish.ir.assembly import inline_assembly, module_assembly
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
@@ -24,12 +25,16 @@ from burnish.semantics.operations import intrinsic_name
 
 #: Each reads the exception flags, or sets the rounding mode or the mask of traps.
 _ENVIRONMENT = (
-    *("fesetround", "fetestexcept", "fegetexceptflag", "feenableexcept", "fesetenv", "feupdateenv", "fesetmode"),
-    *("llvm.set.rounding", "llvm.x86.sse.stmxcsr", "llvm.x86.sse.ldmxcsr", "llvm.aarch64.get.fpsr"),
-    *("llvm.aarch64.set.fpcr", "llvm.arm.get.fpscr", "llvm.arm.set.fpscr"),
+    *("fesetround", "fetestexcept", "fegetexceptflag", "feenableexcept", "fegetenv", "fesetenv", "feupdateenv"),
+    *("fesetmode", "_controlfp", "_controlfp_s", "_control87", "_statusfp", "llvm.set.rounding", "llvm.ppc.setrnd"),
 )
-#: The same in assembly, for x86, Arm and RISC-V. Clobbers do not count, since clang adds `fpsr` to all of x86's.
-_REGISTERS = re.compile(r"mxcsr|xrstor|fldcw|fldenv|fn?stsw|fpcr|fpsc?r|f[rs]?csr|f[rs]?flags|fsrm", re.IGNORECASE)
+#: The same in assembly and in the names of intrinsics and registers: for x86, Arm, RISC-V, PowerPC and MIPS.
+_REGISTERS = re.compile(
+    r"mxcsr|xsave|[fx]rstor|fld(cw|env)|fn?(stsw|stenv|save|init)|fpcr|fpsc?r"
+    r"|f[rs]?csr|f[rs]?flags|fsrm|\bfrm\b|mtfs|mffs|c[ft]c1",
+    re.IGNORECASE,
+)
+_REGISTER_ACCESSES = ("llvm.write_register.", "llvm.read_register.", "llvm.read_volatile_register.")
 _X86 = re.compile(r"x86_64|i[3-6]86")
 #: The pragmas that ask for vectors also allow the vectoriser to reorder a sum.
 _FORCES_VECTORS = re.compile(r'"llvm\.loop\.vectorize\.(?:enable", i1 true|width", i32 (?!1\b))')
@@ -117,6 +122,8 @@ def _uses_environment(module: Module) -> bool:
     """LLVM moves a negation through a product, and a vector divides in the lanes that a condition turns off."""
     if any(name in module.functions for name in _ENVIRONMENT):
         return True
-    callers = (each for each in module.definitions() if each.text is None or " asm " in each.text)
-    callees = (call.operands[0] for each in callers for call in each.having(["call"]))
-    return any(isinstance(each, InlineAsm) and _REGISTERS.search(each.template) for each in callees)
+    intrinsics = [name for name in module.functions if name.startswith("llvm.")]
+    texts = [*intrinsics, *module_assembly(module), *inline_assembly(module)]
+    if any(name.startswith(_REGISTER_ACCESSES) for name in intrinsics):
+        texts += [node for _, node in module.metadata.definitions.mentioning('!{!"')]
+    return any(map(_REGISTERS.search, texts))
