@@ -20,6 +20,7 @@ from burnish.ir.splice import splice
 from burnish.ir.values import Symbol
 from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
+from burnish.passes import constant_intrinsics
 from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.floating_point.barriers import with_barriers
 from burnish.passes.floating_point.objections import has_open_operation, linker_objection
@@ -177,7 +178,7 @@ class Pipeline:
 
     def _improve(self, plan: Plan, host: Module, snapshot: str | None = None) -> Module | None:
         """Run function passes on `host` or its `snapshot`, and give `host` with the functions that changed, if any."""
-        source = parse_module(snapshot) if snapshot else host
+        source = constant_intrinsics.parse_with_answers(snapshot, plan, self.job) if snapshot else host
         if not self.reoptimises:
             return source if self._run_in_place(plan, source) else None
         originals, clangs = dict(source.functions), dict(host.functions)
@@ -191,7 +192,7 @@ class Pipeline:
             for each in changed
         }
         for each in changed:
-            each.objection = arithmetic_objection(starts[each], source)
+            each.objection = arithmetic_objection(starts[each], source) or constant_intrinsics.objection(starts[each])
             if self._is_linked and not each.objection:
                 each.objection = linker_objection(starts[each], originals)
         if snapshot:

@@ -57,6 +57,13 @@ def optimise(module: str, like: Job) -> str:
     return _run([*_optimiser(like), *_IR_TO_IR], module).stdout
 
 
+def run_only(name: str, module: str, like: Job) -> str:
+    """Run one pass wherever the job's pipeline has it. Clang takes no list of passes, but can skip all the others."""
+    command = [*_optimiser(like), "-disable-llvm-verifier"]
+    others = _pass_numbers(command, module, "0").keys() - {name}
+    return _run([*command, *_for_llvm(f"-opt-disable={','.join(others)}"), *_IR_TO_IR], module).stdout
+
+
 class VectorisingHalf:
     """Runs the rest of the job's pipeline on some functions of a snapshot.
 
@@ -66,12 +73,12 @@ class VectorisingHalf:
     def __init__(self, snapshot: str, like: Job, names: Iterable[str], analyses_statics: bool) -> None:
         """With `analyses_statics`, LLVM knows which `static` variables no pointer leads to, which takes longer."""
         self._command = [*_optimiser(like), "-disable-llvm-verifier"]
-        numbers = self._pass_numbers(snapshot, "0")
+        numbers = _pass_numbers(self._command, snapshot, "0")
         early = [numbers["forceattrs"]]
         if analyses_statics:
             # That analysis comes with the inliner's pipeline, whose own passes then get numbers too.
             early.append(next(number for name, number in numbers.items() if name.startswith("inliner")))
-            numbers = self._pass_numbers(snapshot, str(early[-1]))
+            numbers = _pass_numbers(self._command, snapshot, str(early[-1]))
         passes = ",".join([*map(str, early), f"{numbers[LAST_BEFORE_VECTORISING] + 1}-{_LAST_PASS}"])
         self._command += _for_llvm(f"-opt-bisect={passes}", "-opt-bisect-verbose=false", "-force-attribute=optnone")
         self._command += _for_llvm(*(f"-force-remove-attribute={name}:optnone" for name in names))
@@ -87,9 +94,10 @@ class VectorisingHalf:
         module = _run([*self._command, *flags, *_IR_TO_IR], snapshot).stdout
         return module, next(folder.glob("*GlobalDCEPass-before.ll")).read_text("utf-8", "surrogateescape")
 
-    def _pass_numbers(self, snapshot: str, running: str) -> dict[str, int]:
-        command = [*self._command, *_for_llvm(f"-opt-bisect={running}"), "-emit-llvm-only", "-x", "ir", "-"]
-        return {name: int(number) for number, name in _NUMBERED_PASS.findall(_run(command, snapshot).stderr)}
+
+def _pass_numbers(optimiser: list[str], module: str, running: str) -> dict[str, int]:
+    command = [*optimiser, *_for_llvm(f"-opt-bisect={running}"), "-emit-llvm-only", "-x", "ir", "-"]
+    return {name: int(number) for number, name in _NUMBERED_PASS.findall(_run(command, module).stderr)}
 
 
 def _for_llvm(*options: str) -> list[str]:
