@@ -8,6 +8,7 @@ The front end marks what only the syntax shows. The rules on pointers are found 
 
 from collections.abc import Iterator, Sequence, Set
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from burnish.analysis.capture import captures, derived_from, is_captured, underlying_objects
@@ -323,6 +324,39 @@ def _has_literal(comparison: Instruction) -> bool:
 
 
 def _may_end_object(item: Instruction) -> bool:
+    callee = _known_callee(item)
+    return _may_end_object_within(callee) if callee else _may_itself_end_object(item)
+
+
+def _known_callee(item: Instruction) -> Function | None:
+    callee = item.block.function.module.functions.get(item.callee or "")
+    return callee if callee and callee.is_definition and not callee.is_interposable else None
+
+
+@lru_cache(maxsize=1 << 10)
+def _may_end_object_within(function: Function) -> bool:
+    """Or within a function that it calls. Their own locals count only if a pointer to one may outlast it."""
+    reached = [function]
+    for each in map(_as_written, reached):
+        calls = [item for item in each.instructions() if item.site and intrinsic_name(item) != "lifetime.end"]
+        if any(not _known_callee(call) and _may_itself_end_object(call) for call in calls):
+            return True
+        users = each.users()
+        if any(is_captured(local, users) for local in each.having(("alloca",))):
+            return True
+        reached += [callee for callee in dict.fromkeys(map(_known_callee, calls)) if callee and callee not in reached]
+    return False
+
+
+def _as_written(function: Function) -> Function:
+    """Without the front end's checks, which take long to add."""
+    if function.text is None:
+        return function
+    heading = function.module, function.name, function.result_type, function.arguments
+    return Function(*heading, is_definition=True, text=function.text)
+
+
+def _may_itself_end_object(item: Instruction) -> bool:
     if row := library_function(item):
         return bool(row.runs_other_code or row.deallocation or (State.HEAP in row.writes and _is_given_pointer(item)))
     if name := intrinsic_name(item):
@@ -339,7 +373,7 @@ def _uses_of_dead(cfg: CFG, is_source: bool) -> _Found:
 
     The target's accesses are checked anyway, and its arguments and results are the source's.
     """
-    ending = [block for block in cfg.order if any(map(_may_end_object, block.instructions))]
+    ending = [block for block in cfg.order if not is_source and any(map(_may_end_object, block.instructions))]
     later = reachable([each for block in ending for each in block.successors], lambda block: block.successors)
     for block in cfg.order:
         may_be_dead, pending = is_source or block in later, dict[Value, Instruction]()
@@ -348,10 +382,14 @@ def _uses_of_dead(cfg: CFG, is_source: bool) -> _Found:
             if may_be_dead and (is_use or (is_source and (item.site or item.opcode == "ret") and _is_own_use(item))):
                 used = item.operands[:1] if item.opcode == "store" else item.operands
                 pending |= {_base(each): item for each in used if each.type is PTR and _base(each) not in pending}
+            if is_source and item.opcode == "load" and item.type is PTR and "noundef" in item.metadata:
+                yield item, _alive(item)
             if item.opcode in ("load", "store") and not is_source and not item.flags:
                 pending.pop(_base(item.operands[-1]), None)
             if item.is_terminator or _is_event(item):
-                yield from (each for pointer, user in pending.items() for each in _alive(user, pointer))
+                for base, user in pending.items():
+                    if not isinstance(base, Symbol) and base is not NULL:
+                        yield user, _alive(next(each for each in user.operands if _base(each) is base))
                 may_be_dead, pending = may_be_dead or _may_end_object(item), {}
 
 
@@ -359,10 +397,8 @@ def _is_event(item: Instruction) -> bool:
     return item.opcode != "store" and intrinsic_name(item) != "assume" and not effects_of(item).is_removable
 
 
-def _alive(user: Instruction, base: Value) -> _Found:
-    if not isinstance(base, Symbol) and base is not NULL:
-        pointer = next(each for each in user.operands if _base(each) is base)
-        yield user, Demand("alive", "it uses the value of a pointer whose object may have died", [pointer], Test.ALIVE)
+def _alive(pointer: Value) -> Demand:
+    return Demand("alive", "it uses the value of a pointer whose object may have died", [pointer], Test.ALIVE)
 
 
 def _base(pointer: Value) -> Value:

@@ -250,6 +250,10 @@ class Certificate:
     def equal_test(self, guard: Cond, test: Cond, block: Block) -> Cond:
         return test
 
+    def equal_source_test(self, guard: Cond, test: Cond, branch: Instruction) -> Cond:
+        """As `equal_test` is for the target."""
+        return test
+
     def equal_place(self, guard: Cond, place: Place, writes: bool) -> Place:
         return place
 

@@ -101,7 +101,7 @@ class InstructionExecutor(LibraryExecutor):
             is_met = terms.equals(address, 0) | (is_alive & self.objects.is_allocated(object, state.epoch))
             numbers = [object, state.epoch, terms.from_condition(is_alive)]
         if not is_met.always:
-            numbers += [state.last] * demand.is_timed
+            numbers = [terms.given(each, state.guard) for each in numbers + [state.last] * demand.is_timed]
             name = "demand", self.context.number((demand.key, *(each.bits for each in numbers)))
             is_shared = terms.flag(name, *numbers)
             if demand.test is Test.SAME_OBJECT and self.is_source:

@@ -108,6 +108,11 @@ class SourceExecutor(StutteringExecutor):
         self.certificate.offer(self.state.guard, value)
         return value
 
+    def decide(self, test: Cond) -> Cond:
+        assert self.at is not None
+        guard = self.state.guard
+        return self.equivalent(guard, test, self.certificate.equal_source_test(guard, test, self.at))
+
     def entered(self) -> None:
         self.certificate.offer(self.state.guard, None)
 

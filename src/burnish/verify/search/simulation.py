@@ -1,6 +1,7 @@
 """The search for a simulation: offers the kernel one certificate after another, until one passes or none is left."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from burnish.analysis.induction import trip_bound
 from burnish.ir.cfg import CFG, Loop
@@ -9,8 +10,10 @@ from burnish.ir.values import Undef, Value
 from burnish.smt.bdd import Cond
 from burnish.smt.cegis import SkolemTerms
 from burnish.smt.solver import Term
+from burnish.verify.edits import aligned
 from burnish.verify.kernel.certificate import Certificate, Clause, Definition, Expression, Lockstep, Ranking, Treatment
 from burnish.verify.kernel.check import Checker, Refinement
+from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.induction import Cut, cell_at
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.quantified import Formula
@@ -177,6 +180,21 @@ class Guessed(Certificate):
         if block in self._leaving_early:
             return test
         return self._matcher.conditions.branch(guard, test, self._going_round.get(block))
+
+    def equal_source_test(self, guard: Cond, test: Cond, branch: Instruction) -> Cond:
+        """An edit of C may drop a test because it always goes one way."""
+        is_dropped = self._context.assumptions.from_c and branch in self._dropped_branches
+        if is_dropped and self.run.facts.proves(guard, test, Effort.SEARCH):
+            return self._context.terms.true
+        if is_dropped and self.run.facts.proves(guard, ~test, Effort.SEARCH):
+            return self._context.terms.false
+        return test
+
+    @cached_property
+    def _dropped_branches(self) -> set[Instruction]:
+        sides = self._context.source.function, self._context.target.function
+        old, new = ({each for each in side.having(("br",)) if each.operands} for side in sides)
+        return old - aligned(*sides).mates.keys() if len(old) > len(new) else set()
 
     def equal_place(self, guard: Cond, place: Place, writes: bool) -> Place:
         return self._matcher.place(guard, place, writes)

@@ -69,6 +69,28 @@ static void ignore(char *p) {}
 void wrong_passed_after_call(char *p) { send(p); @|ignore(p);@ }
 void wrong_discarded_after_call(char *p) { send(p); @|(void)p;@ }
 static void clear(int *p) { *p = 0; }
+static void drop(char *p) { free(p); }
+static void drop_later(char *p) { drop(p); }
+void wrong_copied_after_callee(char *p) { drop_later(p); @|char *q = p;@ }
+static int *leak(void) { int x, *p = &x; return p; }
+void wrong_kept_from_callee(void) { @|int *q =@ leak(); @|int *r = q;@ }
+void right_copied_after_harmless_callee(int *p, int *q) { clear(p); @|int *r = q;@ }
+void right_copied_after_read(char **a) { tick(); char *p = *a; @|ignore(p);@ }
+static int complain(int c, int *p) { if (c) { tick(); return -1; } return *p = 0; }
+int right_helper_with_error_path(int c, int (*p)[2]) {
+    int n = 0;
+    @if (c) { tick(); return -1; } n = 0;|if (complain(c, &n) < 0) return -1;@
+    send(&(*p)[1]);
+    return n;
+}
+void right_needless_test(char *to, char **from, unsigned *n) {
+    if (*n < 2 && (tick(), !*n)) return;
+    @if (*n)|@ memcpy(to, *from, *n);
+}
+void wrong_needed_test(char *to, char **from, unsigned *n) {
+    if (*n < 2) tick();
+    @if (*n)|@ memcpy(to, *from, *n);
+}
 void right_helper_after_call(int *p) { tick(); @*p = 0|clear(p)@; }
 unsigned wrong_narrowed(char *p) { return (unsigned)@(size_t)|@p; }
 int wrong_through_number(int *p, int *q) { return @*q|*(int *)((size_t)p + ((size_t)q - (size_t)p))@; }
