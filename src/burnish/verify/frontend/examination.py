@@ -31,8 +31,10 @@ class _Turn(NamedTuple):
 #: Most differences that are found at all, and most proofs, take no more than the first.
 _TURNS = _Turn(2500, 1, 0.2, patience=1.0), _Turn(25_000, 3, 0.3)
 _NO_SEARCH, _LAST_SEARCH = _Turn(0, 0, 0), _Turn(600_000, 6, 1)
-#: The share of a proof: if the search has not reached an edit, and if it has reached all.
+#: The share of a proof: as a rule, and if the search has reached all edits of a function that is not large.
 _PROOF_SHARE, _LIKELY_PROOF_SHARE = 0.4, 0.85
+#: In instructions. A proof of a larger function that does not come soon, from its edited regions, seldom comes at all.
+_LARGE = 400
 #: A proof that fails within this share of its patience has not been cut short.
 _UNHURRIED = 0.15
 #: The last search from a `static` function leaves some time for the proofs of its callers.
@@ -70,7 +72,7 @@ def _tested_and_judged(pair: Pair, assumptions: Assumptions, deadline: float | N
             return found
         if has_failed:
             break
-        started, is_likely = time.process_time(), not work or not witnesses.unreached()
+        started, is_likely = time.process_time(), not work or not (witnesses.unreached() or _is_large(pair))
         proof_deadline = _share(deadline, _LIKELY_PROOF_SHARE if is_likely else _PROOF_SHARE)
         judgement = judge_pair(pair, assumptions, proof_deadline, patience)
         if isinstance(judgement, Refutation) and is_entry:
@@ -95,6 +97,10 @@ def _is_small(pair: Pair) -> bool:
     return all(
         instruction_count(each.blocks) <= _SMALL and not CFG.of(each).retreating_edges for each in functions_of(pair)
     )
+
+
+def _is_large(pair: Pair) -> bool:
+    return any(instruction_count(each.blocks) > _LARGE for each in functions_of(pair))
 
 
 def _share(deadline: float | None, share: float) -> float | None:
