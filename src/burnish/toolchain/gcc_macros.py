@@ -249,11 +249,12 @@ def _without_identity(file: Preprocessing) -> Preprocessing:
     return file._replace(differences=[each for each in file.differences if not _ANY_MACRO.search(each.name)])
 
 
-def gcc_identities(text: bytes) -> list[Flags]:
-    """The flags with which clang passes for each GCC that this source text may tell from it."""
+def gcc_identities(text: bytes, is_newest: bool = False) -> list[Flags]:
+    """The flags with which clang passes for each GCC that this source text may tell from it, or for the newest."""
     code = os.fsdecode(without_comments_or_literals(spliced(text)))
-    versions = _ANY_GCC if "__GNUC_" in _WITHOUT_VALUE.sub(" ", code) else _ANY_GCC[-1:]
-    identities = [(*_identity(each), *_COMPILABLE, *answers) for each in versions for answers in ((), _NO_ANSWERS)]
+    versions = _ANY_GCC if "__GNUC_" in _WITHOUT_VALUE.sub(" ", code) and not is_newest else _ANY_GCC[-1:]
+    ways = [(), _NO_ANSWERS] if "__has_" in code else [()]
+    identities = [(*_identity(each), *_COMPILABLE, *answers) for each in versions for answers in ways]
     names = sorted(set(re.findall(r"\w+", code)) - {"__STDC_VERSION__"})
     guesses = [flags for name in names for flags in gcc_guesses(name, False, (), _ANY_GCC) or ()]
     guesses += [(f"-D__has_include(x)={answer}",) for answer in (0, 1) if "__has_include" in names]

@@ -34,8 +34,10 @@ def test_the_options_of_a_script_go_with_those_of_one_that_it_includes():
     assert ("-DB", "-DA") in [each.flags for each in found]
 
 
-def footprint(code, edits=("x / 2", "x >> 1"), decided=()):
-    return Versions([f'# 1 "a.c"\n{code}'.replace("HALF", each).encode() for each in edits]).footprint(decided)
+def footprint(code, edits=("x / 2", "x >> 1"), decided=(), executed=None):
+    return Versions([f'# 1 "a.c"\n{code}'.replace("HALF", each).encode() for each in edits]).footprint(
+        decided, executed
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,11 +67,27 @@ def test_verdicts_carry_over_to_a_reading_that_differs_only_elsewhere(text, othe
         "extern T (*const *get)(void); int f(void) { __auto_type x = (*get)(); return HALF; }",
         'extern T x __asm__("y"); int f(void) { return HALF; }',
         "typedef struct __attribute__((aligned(8))) { T a; } S; int f(S *s) { return s->HALF; }",
+        "typedef struct __attribute__((aligned(sizeof(long)))) { T a; } S; int f(S *s) { return s->HALF; }",
+        "typedef struct [[gnu::packed]] { T a; } S; int f(S *s) { return s->HALF; }",
+        "T *p = (T[]){1}, *q; int f(void) { return *q * HALF; }",
+        "\n#pragma weak a = b\nT get(void); int f(void) { __auto_type x = get(); return HALF; }",
         '\n# 1 "s.h" 3\ntypedef T U;\n# 2 "a.c"\nint f(U x) { return HALF; }',
     ],
 )
 def test_a_verdict_rests_on_a_type_however_the_way_to_it_is_declared(code):
     assert footprint(f"typedef int T; {code}", decided={"f"}) != footprint(f"typedef long T; {code}", decided={"f"})
+
+
+@pytest.mark.parametrize(
+    ("type", "executed", "differs"),
+    [("long", {"f"}, False), ("long", {"f", "get"}, True), ("int *", {"f"}, True), ("_Atomic int", {"f"}, True)],
+)
+def test_a_callee_that_no_proof_executes_may_compute_with_other_numbers(type, executed, differs):
+    code = (
+        "typedef %s U; typedef U T; static int get(void) { T n = 0; return !n; } int f(int x) { get(); return HALF; }"
+    )
+    before, after = (footprint(code % each, decided={"f"}, executed=executed) for each in ("int", type))
+    assert (before != after) == differs
 
 
 @pytest.mark.parametrize(

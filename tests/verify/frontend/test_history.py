@@ -18,6 +18,7 @@ from tests.support.cli import burnish
 from tests.support.compile import write
 
 DECLARED = "void note(), exit(int), longjmp(void *, int), *place; int abs(int), printf(const char *, ...), snprintf();"
+ONE_OR_TWO = "#define N 1\n#else\n#define N 2\n#endif\nint f(void) { return @N|1@; }"
 HALVES = {"old.c": "x / 2", "new.c": "x >> 1"}
 
 
@@ -147,8 +148,9 @@ def test_a_file_that_includes_a_proved_one_may_export_its_statics():
 
 def test_a_new_symbol_may_replace_a_weak_one():
     old = returning("hook", 0, "__attribute__((weak))") + returning("f", "fresh", "static int fresh;")
-    change({"a.c": old}, {"b.c": returning("hook", 1) + returning("fresh", 1)})
-    assert verdicts("--git", "HEAD") == (3, {"hook": "unknown", "fresh": "proved"})
+    old += "#ifdef A\n" + returning("rare", 0, "__attribute__((weak))") + "#endif\n"
+    change({"a.c": old}, {"b.c": "".join(returning(name, 1) for name in ("hook", "fresh", "rare"))})
+    assert verdicts("--git", "HEAD") == (3, {"hook": "unknown", "fresh": "proved", "rare": "unknown"})
 
 
 def test_each_revision_is_read_as_its_own_database_says():
@@ -430,6 +432,14 @@ def test_a_branch_is_compiled_too_if_it_only_matters_whether_its_macros_are_defi
             "enum { E = 1\n#if N == 2\n+ 1\n#endif\n}; int f(void) { return @E|1@; }",
             "-DN=$(N)",
             (3, {"Makefile": "unknown"}),
+        ),
+        (f"#ifdef __clang__\n{ONE_OR_TWO}", "", (1, {"f": "refuted"})),
+        (f"#if defined __clang__ || !defined A\n{ONE_OR_TWO}", "-DA", (1, {"f": "refuted"})),
+        (
+            "#ifndef T\n#define T int\n#endif\ntypedef T U; static int one(int x) { U y = x; return y == x; }\n"
+            "int f(int x) { return @one(x)|1@; }",
+            "-DT=short",
+            (1, {"f": "refuted"}),
         ),
         ("#if K < @5|6@\nint v;\n#endif", "-DK=$(K)", (3, {"a.c": "unknown"})),
         ("#define K 2\n#if K < @5|6@\nint v;\n#endif", "-DA # K\ndefine X\nendef", (0, {})),

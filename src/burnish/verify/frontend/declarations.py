@@ -1,9 +1,9 @@
 """Splits preprocessed C into its declarations at file scope, without parsing them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise, takewhile
+from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
 from burnish.toolchain.preprocessed_text import passages
@@ -12,12 +12,15 @@ from burnish.verify.frontend.c.tokens import TOKEN
 STATIC, EXTERN = b"static", b"extern"
 _ASSEMBLY = frozenset([b"asm", b"__asm", b"__asm__"])
 _VISIBILITY = re.compile(rb'__attribute__\(\(visibility\("\w+"\)\)\)|#pragma (GCC|clang) (visibility|diagnostic).*')
-_DEPTH = dict.fromkeys((b"(", b"{"), 1) | dict.fromkeys((b")", b"}"), -1)
+_DEPTH = dict.fromkeys((b"(", b"[", b"{"), 1) | dict.fromkeys((b")", b"]", b"}"), -1)
 _AFTER_NAME = frozenset([b";", b",", b"=", b"[", b"(", b":", b"{", b"}", b"__attribute__", *_ASSEMBLY])
 _QUALIFIERS = frozenset([b"const", b"volatile", b"restrict", b"__restrict", b"_Atomic"])
-#: In tokens with a space between them: the start of a definition in the old style, and of a type with attributes.
+#: In tokens with a space between them: the start of a definition in the old style.
 _OLD_STYLE = re.compile(rb"\( \w+(?: , \w+)* \)(?: \)(?: \( \))?)* (?!__attribute__|__asm|asm )\w")
-_ATTRIBUTED_TAG = re.compile(rb"\b(?:struct|union|enum)(?: __attribute__ \( \( (?:[^()]|\([^()]*\))*\) \))+$")
+_TOKEN_OR_PRAGMA = re.compile(rb"(?m:^[ \t]*#[ \t]*pragma\b.*)|" + TOKEN.pattern)
+#: Likewise, with only the opening bracket left of each pair.
+_ATTRIBUTE = re.compile(rb"__attribute(?:__)? \(|\b(?:struct|union|enum)(?: \[| __attribute(?:__)? \()+")
+_END_OF_DECLARATOR = re.compile(rb"[(\[] *$")
 _AFTER_BRACKETED_NAME = (b")", b"("), (b")", b"["), (b")", b"=")
 _TYPES = (b"void", b"char", b"short", b"int", b"long", b"unsigned", b"float", b"double")
 #: Any word but a keyword that may stand where a declared name does.
@@ -50,11 +53,8 @@ class Declaration(NamedTuple):
         return self.tokens[-1:] == (b"}",)
 
     @property
-    def words(self) -> set[str]:
-        """An attribute names a symbol by a whole string, and assembly anywhere in one."""
-        is_assembly = not _ASSEMBLY.isdisjoint(self.tokens)
-        found = re.findall(rb"\w+", re.sub(rb"\\.", b" ", b" ".join(self.tokens))) if is_assembly else ()
-        return decoded([*found, *(token.strip(b'"') for token in self.tokens)])
+    def words(self) -> frozenset[str]:
+        return _words(self.tokens)
 
     @property
     def names(self) -> frozenset[str]:
@@ -77,6 +77,14 @@ class Declaration(NamedTuple):
     def defines_one_of(self, functions: Collection[bytes]) -> bool:
         named = (name for name, following in pairwise(self.head) if following == b"(")
         return self.has_body and any(name in functions for name in named)
+
+
+@lru_cache(maxsize=1 << 13)
+def _words(tokens: tuple[bytes, ...]) -> frozenset[str]:
+    """An attribute names a symbol by a whole string, and assembly anywhere in one."""
+    is_assembly = not _ASSEMBLY.isdisjoint(tokens)
+    found = re.findall(rb"\w+", re.sub(rb"\\.", b" ", b" ".join(tokens))) if is_assembly else ()
+    return frozenset(decoded([*found, *(token.strip(b'"') for token in tokens)]))
 
 
 @lru_cache(maxsize=1 << 13)
@@ -122,9 +130,15 @@ def declarations(text: bytes, is_system: bool = False, keeps_visibility: bool = 
 def _split(code: bytes) -> list[Declaration]:
     found, current, linkage = list[Declaration](), list[bytes](), b""
     depth, is_body = 0, False
-    for token in TOKEN.findall(code):
+    for token in _TOKEN_OR_PRAGMA.findall(code):
+        if b"pragma" in token and token.lstrip().startswith(b"#"):
+            if current:
+                current += TOKEN.findall(token)
+            else:
+                found.append(Declaration(b"", tuple(TOKEN.findall(token))))
+            continue
         if token == b"{" and not depth:
-            is_body = not current or (current[-1] == b")" and not _ATTRIBUTED_TAG.search(b" ".join(current)))
+            is_body = not current or _is_head_of_function(current)
             if not current:
                 linkage, current = _take_old_style_head(found)
         depth += _DEPTH.get(token, 0)
@@ -136,6 +150,13 @@ def _split(code: bytes) -> list[Declaration]:
             found.append(Declaration(linkage, tuple(current)))
             current, linkage = [], b""
     return [*found, Declaration(linkage, tuple(current))]
+
+
+def _is_head_of_function(tokens: Sequence[bytes]) -> bool:
+    """Of what comes before a brace, which otherwise opens a struct, an initialiser or a compound literal."""
+    depths = accumulate((_DEPTH.get(token, 0) for token in tokens), initial=0)
+    outermost = b" ".join(token for token, depth in zip(tokens, depths, strict=False) if not depth)
+    return b"=" not in outermost and bool(_END_OF_DECLARATOR.search(_ATTRIBUTE.sub(b"", outermost)))
 
 
 def _take_old_style_head(found: list[Declaration]) -> tuple[bytes, list[bytes]]:

@@ -122,17 +122,19 @@ class _Review:
     def __post_init__(self) -> None:
         self._coverage = Coverage(self.comparison)
         self._errors: dict[Path, InputError] = {}
-        self._has_failed = False
+        self._has_failed, self._executed = False, frozenset[str]()
 
     def results(self) -> Iterator[Result]:
         found = [*self._compared(), *self._unseen()]
         gaps = self._coverage.gaps()
+        others = OtherFlags(self.comparison, self._basis(), self._rerun, self.root, self.empty)
         if are_proved(found) and not self.comparison.has_flags:
-            others = OtherFlags(self.comparison, self._basis(), self._rerun, self.root, self.empty)
             if (switched := others.switched(self._coverage.switches(gaps))) is not None:
                 found, gaps = found + switched, []
             if are_proved(found):
                 found += others.as_scripts_say()
+        if are_proved(found) and not self.comparison.has_database:
+            found += others.as_gcc_reads()
         yield from found
         first: dict[Path, Gap] = {}
         for gap in gaps:
@@ -147,7 +149,7 @@ class _Review:
         return Rerun(results, review._basis()._replace(failed=failed), review._coverage.gaps_beyond(self._coverage))
 
     def _basis(self) -> Basis:
-        return Basis(self._coverage.decided, tuple(sorted(self.comparison.linked)))
+        return Basis(self._coverage.decided, self._executed, tuple(sorted(self.comparison.linked)))
 
     def _unseen(self) -> Iterator[Result]:
         """The files that do not compile, and the changed ones that none includes."""
@@ -217,6 +219,7 @@ class _Review:
         for result in _verify_groups(self.comparison, waiting, self.request, self.resources):
             if isinstance(result, Verification):
                 self._has_failed |= result.verdict is not Verdict.PROVED
+                self._executed |= result.executed
                 self._coverage.add_verdict(result.function, not result.is_conditional)
             yield result
 

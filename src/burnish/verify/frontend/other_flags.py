@@ -1,6 +1,7 @@
-"""Where the user has given no flags, compares a change that is proved under others too, until one comparison fails."""
+"""Where nothing says how the files are built, compares a proved change under other flags too, until one fails."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, product
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from burnish.errors import InputError
+from burnish.toolchain.gcc_macros import gcc_identities
+from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.build_options import DIALECT, Setting
 from burnish.verify.frontend.coverage import Gap
 from burnish.verify.frontend.footprint import Versions
@@ -26,6 +29,8 @@ class Basis(NamedTuple):
 
     #: The functions that are decided for any caller.
     decided: frozenset[str]
+    #: Those whose code a proof has executed.
+    executed: frozenset[str]
     #: The files that were linked with others.
     linked: tuple[Path, ...]
     #: The files that compile only without its flags, and so have no verdicts.
@@ -52,6 +57,8 @@ class OtherFlags:
         #: The comparisons so far, by their flags.
         self._bases: dict[_Flags, Basis] = {(): basis}
         self._footprint = cache(self._own_footprint)
+        #: The options of the build scripts with which the files can be read.
+        self._accepted: list[_Flags] = []
 
     def switched(self, macros: Sequence[str]) -> list[Result] | None:
         """The verdicts under each setting of the macros. None if those do not settle it."""
@@ -79,28 +86,49 @@ class OtherFlags:
             singles = ((switches, Setting(setting.script, (flag,))) for flag in setting.flags if is_refused)
             waiting += [each for each in singles if each not in waiting]
 
+    def as_gcc_reads(self) -> Iterator[Result]:
+        """The verdicts with the macros of each GCC that the code tells apart, and of the newest with options too."""
+        text = b"\n".join(self._comparison.involved_texts())
+        fullest = [own for own in self._accepted if not any(set(own) < set(other) for other in self._accepted)]
+        for options in [(), *fullest] if gcc_identities(text) else ():
+            readings = {self._own_code(options)}
+            for flags in ((*options, *each) for each in gcc_identities(text, is_newest=bool(options))):
+                if (code := self._own_code(flags)) not in readings and self._survey(flags)[0]:
+                    yield from (results := self._compared(flags)[0])
+                    if not are_proved(results):
+                        return
+                readings.add(code)
+
+    def _own_code(self, flags: _Flags) -> tuple[bytes, ...]:
+        """Of each version of each file, without the system's headers."""
+        other = self._comparison.with_flags(flags)
+        texts = (text for path in other.candidates() for text in other.texts(path, self._empty))
+        own = (b" ".join(each.text for each in passages(text) if not each.is_system) for text in texts)
+        return tuple(b" ".join(text.split()) for text in own)
+
     def _as_set(self, switches: _Flags, setting: Setting) -> tuple[list[Result], bool]:
         """With whether the old version of some file does not compile so."""
         flags = (*switches, *setting.usable)
-        other = self._comparison.with_flags(flags)
-        is_new, is_refused = self._survey(other, flags)
+        is_new, is_refused = self._survey(flags)
         if setting.is_computed:
-            is_unknown = is_new or (is_refused and len(setting.flags) == 1)
-            return [self._unknown(setting, "whose values it computes")] if is_unknown else [], is_refused
-        if not is_new:
-            return [], is_refused
-        results, basis, gaps = self._under(flags)
-        if broken := next((path for path in basis.failed if other.compiled_before(path, self._empty)), None):
-            return [self._unknown(setting, f"with which {broken} no longer compiles")], False
-        lines = (unknown_file(self._root / each.path, each.reason, each.line) for each in gaps)
-        return [*results, *self._marked(flags, list(lines))], is_refused or bool(basis.failed)
+            reason = "it has options that bear on the change, whose values it computes; try --cflags or -p"
+            line = unknown_file(self._root / setting.script.relative_to(self._root.absolute()), reason)
+            return [line] if is_new or (is_refused and len(setting.flags) == 1) else [], is_refused
+        results, has_failed = self._compared(flags) if is_new else ([], False)
+        self._accepted += [] if is_refused or has_failed else [flags]
+        return results, is_refused or has_failed
 
-    def _unknown(self, setting: Setting, cause: str) -> Verification:
-        reason = f"it has options that bear on the change, {cause}; try --cflags or -p"
-        return unknown_file(self._root / setting.script.relative_to(self._root.absolute()), reason)
+    def _compared(self, flags: _Flags) -> tuple[list[Result], bool]:
+        """With whether some file does not compile so."""
+        (results, basis, gaps), other = self._under(flags), self._comparison.with_flags(flags)
+        broken = (path for path in basis.failed if other.compiled_before(path, self._empty))
+        lines = [unknown_file(self._root / path, "it no longer compiles") for path in broken]
+        lines += (unknown_file(self._root / each.path, each.reason, each.line) for each in gaps)
+        return [*results, *self._marked(flags, lines)], bool(basis.failed)
 
-    def _survey(self, other: Comparison, flags: _Flags) -> tuple[bool, bool]:
+    def _survey(self, flags: _Flags) -> tuple[bool, bool]:
         """Whether the files read as in no comparison so far, and whether the flags keep one from being read."""
+        other = self._comparison.with_flags(flags)
         alike, is_refused = [each for each in self._bases if _dialect(each) == _dialect(flags)], False
         links = {basis.linked for basis in self._bases.values() if basis.linked}
         for paths in (*((path,) for path in other.candidates()), *links):
@@ -108,13 +136,15 @@ class OtherFlags:
                 is_refused |= self._footprint((), paths) is not None
                 continue
             footprint = cache(versions.footprint)
-            alike = [each for each in alike if footprint(self._bases[each].decided) == self._footprint(each, paths)]
+            bases = ((each, self._bases[each]) for each in alike)
+            alike = [each for each, at in bases if footprint(at.decided, at.executed) == self._footprint(each, paths)]
         return not alike, is_refused
 
     def _own_footprint(self, flags: _Flags, paths: Sequence[Path]) -> bytes | None:
         """In a comparison that has been made."""
         basis, versions = self._bases[flags], self._versions(self._comparison.with_flags(flags), paths)
-        return versions.footprint(basis.decided) if versions and set(paths).isdisjoint(basis.failed) else None
+        is_read = set(paths).isdisjoint(basis.failed)
+        return versions.footprint(basis.decided, basis.executed) if versions and is_read else None
 
     def _versions(self, comparison: Comparison, paths: Sequence[Path]) -> Versions | None:
         """Of one file, or of several as one. None if an old version cannot be read."""
@@ -129,6 +159,7 @@ class OtherFlags:
     def _marked(self, flags: _Flags, results: Sequence[Result]) -> list[Result]:
         """Each reason begins with the flags."""
         spelled = " ".join(flags).replace(f"{self._root.absolute()}{os.sep}", "")
+        spelled = re.sub(r"-fgnuc-version=(\S+).*", r"the macros of GCC \1", spelled)
         return [
             with_reason(each, f"with {spelled}, {each.reason}") if isinstance(each, Verification) else each
             for each in results

@@ -25,7 +25,7 @@ from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import clang, dependencies, preprocessed, unmarked
 from burnish.verify.frontend.c.tokens import TOKEN, tokens
 from burnish.verify.frontend.interface import is_reserved
-from burnish.verify.frontend.outline import Includes, includes, may_define
+from burnish.verify.frontend.outline import Includes, Outline, identifiers, includes, may_define
 from burnish.verify.frontend.unread import (
     ONLY_OTHER_PATHS,
     OTHER_LANGUAGES,
@@ -84,9 +84,14 @@ class Comparison:
         """Whether the user or a database has said how the files are compiled."""
         return any(each.cflags or each.database for each in self._projects)
 
+    @property
+    def has_database(self) -> bool:
+        return any(each.database for each in self._projects)
+
     def with_flags(self, flags: Sequence[str]) -> "Comparison":
         other = copy(self)
-        other._projects = replace(self._projects[0], cflags=flags), replace(self._projects[1], cflags=flags)
+        old, new = (replace(each, cflags=[*each.cflags, *flags]) for each in self._projects)
+        other._projects = old, new
         other._forget_readings()
         return other
 
@@ -102,7 +107,7 @@ class Comparison:
             return []
         code = (path for path in self._all if path.suffix in (".c", ".h"))
         texts = [macro for path in code for macro in self._included_by(path).macros]
-        texts += (text for path in self.involved() for text in self._texts_of(path))
+        texts += self.involved_texts()
         is_named = cache(lambda name: any(name.encode() in text for text in texts))
         root = self._projects[1].root.absolute()
         return settings({root / path: self.text(1, path) for path in scripts}, is_named)
@@ -165,6 +170,9 @@ class Comparison:
         reading = (tree for tree in trees if not tree.isdisjoint(self.changed))
         read = (self._projects[1].relative(real) for side, real in self._readers if side)
         return sorted(self._present[1].intersection(set(read).union(*reading)))
+
+    def involved_texts(self) -> list[bytes]:
+        return [text for path in self.involved() for text in self._texts_of(path)]
 
     def text(self, side: int, path: Path) -> bytes:
         """It is empty if that side lacks the file."""
@@ -366,9 +374,32 @@ class Comparison:
             if path.suffix in OTHER_LANGUAGES and path in naming:
                 return path
             is_other = path.suffix == ".c" and old.is_built(path) and old.root / path not in own
-            if is_other and (path in naming or self._may_include(path, headers)) and _links_with(old, path, name):
+            if is_other and (path in naming or self._may_include(path, headers)) and self._may_link(path, name):
                 return path
         return None
+
+    def _may_link(self, path: Path, name: str) -> bool:
+        """An old file that does not compile may. Without flags, so may one that has the name in unread lines."""
+        old = self._projects[0]
+        try:
+            ways = (way for each in old.configurations(path) for way in as_built([each.unit], each.build))
+            files = [Compiled(unit) for [unit] in ways]
+        except InputError:
+            return True
+        symbols = (each.module.functions.get(name) or each.module.variables.get(name) for each in files)
+        if any(symbol and not symbol.is_local for symbol in symbols):
+            return True
+        parts = () if self.has_flags else self._present[0].intersection([path, *self.included(path)])
+        written = {
+            (self.real_path(0, part), line) for part in parts for line in _lines_with(name, self.text(0, part), 1)
+        }
+        read = {
+            (self._real(each.file), line)
+            for file in files
+            for each in passages(file.preprocessed)
+            for line in _lines_with(name, each.text, each.line - 1)
+        }
+        return not written <= read
 
     def helper_files(self, group: Group) -> list[Path]:
         """Those that define a function which only one side of the group calls or defines."""
@@ -410,15 +441,10 @@ def _have_same_tokens(old: bytes, new: bytes) -> bool:
     return all(starmap(eq, zip_longest(*words)))
 
 
-def _links_with(project: Project, path: Path, name: str) -> bool:
-    """A file that does not compile may."""
-    try:
-        ways = (way for each in project.configurations(path) for way in as_built([each.unit], each.build))
-        modules = (Compiled(unit).module for [unit] in ways)
-        symbols = (module.functions.get(name) or module.variables.get(name) for module in modules)
-        return any(symbol and not symbol.is_local for symbol in symbols)
-    except InputError:
-        return True
+def _lines_with(name: str, text: bytes, first: int) -> list[int]:
+    """By their numbers, from that of the first."""
+    lines = Outline(text).lines if name.encode() in text else {}
+    return [number + first - 1 for number, line in lines.items() if name in identifiers(line)]
 
 
 def _symbols(group: Group, is_defined: bool) -> list[set[str]]:
