@@ -81,6 +81,14 @@ int patient(unsigned char *p, int n, int key) {
     while (i < n) i++;
     return key == 7654321 && p[0] == 77 ? @1|2@ : 0;
 }
+void decode(int *);
+int escaped(void) {
+    struct { int line, last; } s = {1, 0};
+    decode(&s.last);
+    if (s.last != 92) return 0;
+    decode(&s.last);
+    return s.last == 120 ? @1|2@ : 0;
+}
 int mended(struct node *p) { @|if (!p) return 0;@ return p->count; }
 """
 
@@ -98,18 +106,8 @@ def results(folder):
         write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, text).replace("\0", "||")) for name, side in sides.items()
     ]
     names = ["deep", "scripted", "starved", "mended", "unsized", "span", "more", "apart", "unset"]
-    names += [
-        "reported",
-        "swapped",
-        "parsed",
-        "read_first",
-        "shifted",
-        "digits",
-        "guarded",
-        "caught",
-        "blamed",
-        "patient",
-    ]
+    names += ["reported", "swapped", "parsed", "read_first", "shifted", "digits", "guarded", "caught", "blamed"]
+    names += ["patient", "escaped"]
     return {each.function: each for each in api.verify(api.Sources(files), functions=names)}
 
 
@@ -164,6 +162,10 @@ def test_a_run_goes_on_past_setjmp_but_does_not_jump_back(results):
 
 def test_a_loop_that_no_input_ends_early_is_run_to_its_end(results):
     assert results["patient"].verdict == "refuted"
+
+
+def test_each_call_may_write_another_value_to_a_member(results):
+    assert results["escaped"].verdict == "refuted"
 
 
 def test_a_fix_of_undefined_behaviour_is_proved_with_its_input(results):

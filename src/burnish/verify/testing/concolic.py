@@ -71,6 +71,8 @@ class _Output(NamedTuple):
     cause: Hashable
     argument: int
     offset: int
+    #: Of the variable or member that it points to, if that is seen.
+    type: Type | None
     #: The offsets that have been given their values since.
     settled: set[int]
 
@@ -110,6 +112,14 @@ class ConcolicRun(TrialRun):
         self._buffers: set[Allocation] = set()
         self._stills = Counter[Block]()
         self._outputs: dict[Allocation, _Output] = {}
+        #: The terms of what calls have written there.
+        self._written: set[Shadow | None] = set()
+
+    @property
+    def distance(self) -> float:
+        """To an edit, from where the source is."""
+        assert self._goal is not None and self._visit is not None
+        return self._goal.of(self._visit.instruction.block, self._context[-1][1])
 
     def _begin(self, instruction: Instruction) -> Visit:
         visit = self._world.visit = super()._begin(instruction)
@@ -327,12 +337,19 @@ class ConcolicRun(TrialRun):
         (block, start), places = pointer, range(pointer[1], pointer[1] + size)
         if not machine.memory.is_dereferenceable(pointer, size) or not output.settled.isdisjoint(places):
             return
+        place = output.argument, start - output.offset
+        if (output.cause, place) in world.call_shadows:
+            # The source has chosen it, and has left it as it was.
+            if (shadow := world.call_shadows[output.cause, place]) and self._alg.bits(shadow.term) == 8 * size:
+                self._memory.store(pointer, shadow, size)
+            return
         present = [machine.byte(block, at) for at in places]
         if all(block.unknown[at] and not isinstance(byte, tuple) for at, byte in zip(places, present, strict=True)):
             data = world.chosen_bytes(kind)
         elif isinstance(kind, IntType) and not any(block.unknown[start : start + size]):
-            is_fresh_scalar = block.size == size and not any(self._memory.bytes_at(pointer, size))
-            if not is_fresh_scalar and block not in self._buffers:
+            is_scalar = block.size == size or (start, kind) == (output.offset, output.type)
+            is_input = any(each and each.whole not in self._written for each in self._memory.bytes_at(pointer, size))
+            if (is_input or not is_scalar) and block not in self._buffers:
                 return
             data = tuple(
                 world.bytes_of(
@@ -341,13 +358,14 @@ class ConcolicRun(TrialRun):
             )
         else:
             return
-        write, effects = (output.argument, start - output.offset, data), world.effects[output.cause]
+        write, effects = (*place, data), world.effects[output.cause]
         if list(data) != present:
             world.effects[output.cause] = replace(effects, argument_writes=(*effects.argument_writes, write))
             machine.memory.locate(pointer, size, writes=True)
             for at, byte in zip(places, data, strict=True):
                 machine.put_byte(block, at, byte)
-        world.call_shadows[output.cause, write[:2]] = world.latest
+        world.call_shadows[output.cause, place] = world.latest
+        self._written.add(world.latest)
         self._memory.store(pointer, world.latest, size)
 
     def _any_call(self, frame: Activation, visit: Visit) -> Marked:
@@ -457,7 +475,7 @@ class ConcolicRun(TrialRun):
         for index in self._passed(call, inputs, writes=True) if len(self.events) > number else ():
             block, offset = inputs[index].datum
             if block in self._buffers or (block.storage is not Storage.GLOBAL and block in self.machine.allocated):
-                self._outputs[block] = _Output(cause, index, offset, set())
+                self._outputs[block] = _Output(cause, index, offset, _pointee(call.arguments[index]), set())
         for index, skip, data in world.effects[cause].argument_writes if len(self.events) > number else ():
             if index < len(inputs) and type(pointer := inputs[index].datum) is tuple:
                 self._settle(MemoryAccess(pointer[0], pointer[1] + skip, len(data), True))

@@ -246,7 +246,8 @@ class DirectedSearch:
         if events and min(events) < len(calls) and tape.last_event is None:
             self._add(parent.child(CALL, ("stop", calls[-1]), tape._replace(last_event=len(calls) - 1), end))
         if run.fuel < 0 and parent.fuel < MOST_FUEL:
-            self._add(replace(parent.child(_RETRY * (3 if events else 9), "fuel", tape, end), fuel=MOST_FUEL))
+            distance = 3 * _RETRY if events else min(run.distance + _RETRY, 9 * _RETRY)
+            self._add(replace(parent.child(distance, "fuel", tape, end), fuel=MOST_FUEL))
         if run.has_lost_patience:
             distance = 0 if parent.is_apart else _RETRY * (2 if events else 5)
             self._add(replace(parent.child(distance, "patience", tape, end), is_patient=True))
