@@ -9,6 +9,7 @@ from pathlib import Path
 
 from burnish import api
 from burnish.toolchain.clang import clang_command
+from burnish.verify.frontend.c.understood import WARNINGS
 from burnish.verify.verdict import Verdict
 from burnish.workers import Resources
 from tests.verify.fuzz.c_pairs import PRELUDE, CPair
@@ -26,12 +27,18 @@ def _file(texts: list[str]) -> str:
     return PRELUDE + "".join(text.replace("\n", " ").replace("#", f"_{n}") + "\n" for n, text in enumerate(texts))
 
 
+def _diagnostics(texts: list[str]) -> set[tuple[str, str]]:
+    """The errors, and the warnings that `verify` minds, each with its line."""
+    warnings = ["-Wno-everything", *(f"-W{each}" for each in WARNINGS)]
+    command = [*clang_command(), "-fsyntax-only", "-ferror-limit=0", *warnings, "-x", "c", "-"]
+    done = subprocess.run(command, input=_file(texts), capture_output=True, text=True)
+    return set(re.findall(r"^<stdin>:(\d+):\d+: ((?:error|warning): .*)", done.stderr, re.M))
+
+
 def _compilable(pairs: list[CPair]) -> list[CPair]:
-    """A mutant that is not C gives way to its source."""
-    command = [*clang_command(), "-fsyntax-only", "-ferror-limit=0", "-w", "-x", "c", "-"]
-    errors = subprocess.run(command, input=_file([each.target for each in pairs]), capture_output=True, text=True)
-    lines = re.findall(r"^<stdin>:(\d+):\d+: error", errors.stderr, re.M)
-    broken = {int(line) - 1 - PRELUDE.count("\n") for line in lines}
+    """A mutant that is not C gives way to its source. So does one whose new warning would make all pairs `unknown`."""
+    new = _diagnostics([each.target for each in pairs]) - _diagnostics([each.source for each in pairs])
+    broken = {int(line) - 1 - PRELUDE.count("\n") for line, _ in new}
     return [
         replace(pair, target=pair.source, steps=("nothing",), is_right=True, is_wrong=False)
         if number in broken
