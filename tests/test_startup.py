@@ -35,7 +35,9 @@ def test_the_python_settings_of_a_build_do_not_reach_the_compiler(scripts, comma
     Path("linked").symlink_to(scripts / "burnish-cc")
     write(Path("isolated"), "sitecustomize.py", "import sys; sys.path.clear()")
     environment = {**os.environ, "PYTHONPATH": "isolated", "PYTHONHOME": "absent", "PYTHONVERBOSE": "1"}
-    environment |= dict.fromkeys(["PYTHONMALLOC", "PYTHONIOENCODING", "PYTHON_GIL", "__PYVENV_LAUNCHER__"], "other")
+    environment |= dict.fromkeys(
+        ["PYTHONUTF8", "PYTHONMALLOC", "PYTHONIOENCODING", "PYTHON_GIL", "__PYVENV_LAUNCHER__"], "other"
+    )
     environment |= dict.fromkeys(["PYTHONUTF8", "PYTHONINTMAXSTRDIGITS"], "other")
     environment |= {"PYTHONCOERCECLOCALE": "warn", "LC_ALL": "C", "MAKEFLAGS": "-- PYTHON-3=* 'PYTHON\n"}
     assert run(*command.split(), "-O2", "-c", "a.c", env=environment) == (0, "")

@@ -3,6 +3,8 @@
 import os
 import stat
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -11,16 +13,34 @@ MAX_FILE_BYTES = 1 << 30
 
 #: Names for a stream that is already open. Replacing the file behind one would lose what else was sent there.
 _DESCRIPTORS = {"-": 1, "/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
+#: What `keeping_pipes` has read.
+_piped: dict[Path, bytes] = {}
 
 
 def read_bytes(path: Path) -> bytes:
     """The content of a file that the user named."""
+    if path in _piped:
+        return _piped[path]
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 30} GiB", Position(str(path)))
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read: {error.strerror}", Position(str(path))) from None
+
+
+def is_pipe(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.is_fifo()
+
+
+@contextmanager
+def keeping_pipes(paths: Iterable[Path]) -> Iterator[None]:
+    """Let the body, and each process that it forks, read these files again although they are pipes."""
+    _piped.update({path: read_bytes(path) for path in set(paths) if is_pipe(path)})
+    try:
+        yield
+    finally:
+        _piped.clear()
 
 
 def check_destination(path: Path) -> None:

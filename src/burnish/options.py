@@ -1,9 +1,11 @@
 """What the user asked of the passes: Burnish's own flags, and what the passes need to know of clang's."""
 
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 
 from burnish.errors import InputError
@@ -15,6 +17,18 @@ ALL_PASSES = "all"
 
 #: Every flag that starts like this is Burnish's, so a misspelt one is named here and never reaches clang.
 _OWN_PREFIXES = ("-fburnish", "-fno-burnish", "-Rburnish", "-Rno-burnish", "-fsuperopt", "-fno-superopt", "-fharden")
+#: The options of clang that take the next word, but for those of Apple's linker and of other languages.
+_TAKING_NEXT = re.compile(
+    r"""-[ABDFGILTUbelouxz] | -M[FJQT] | -X(?!parser|compiler).+ | -m(llvm|mlir|eabi|thread-model)
+    | -i(nclude(-pch)?|macros|quote|dirafter|system(-after)?|(with)?sysroot|(with)?prefix|withprefixbefore|multilib)
+    | -(cxx|stdlib\+\+)-isystem | -iframework(withsysroot)? | -[-i]?vfsoverlay | --?serialize-diagnostics
+    | -(target|arch|framework|rpath|dumpdir|(resource|module-dependency)-dir|working-directory|dependency-(file|dot))
+    | -f(debug-compilation-dir|trapv-handler|modules-user-build-path) | -gen-cdb-fragment-path
+    | --?specs | -undefined | --(no-)?system-header-prefix | --dyld-prefix | --mhwdiv | -ccc-(gcc-name|install-dir)
+    | --(output|language|std(lib)?|rtlib|sysroot|prefix|param|config|assert|(un)?define-macro|for(-linker|ce-link))
+    | --(imacros|library-directory|include(-directory(-after)?|-prefix|-with-prefix(-after|-before)?)?)""",
+    re.VERBOSE,
+)
 
 
 class HardenMode(StrEnum):
@@ -85,6 +99,12 @@ class Options:
         return bool(self.harden or self.harden_policies or self.harden_memory or self.harden_budget)
 
     @property
+    def input_files(self) -> list[Path]:
+        """Those that the passes read."""
+        named = [*self.rules_files, self.profile_use, self.harden_rates]
+        return [path for path in named if path and self.enabled]
+
+    @property
     def is_mandatory(self) -> bool:
         """Whether clang's own code would lack something that the user asked for, and so is no fallback."""
         return self.hardens or self.profile_generate is not None
@@ -94,15 +114,22 @@ def is_own_flag(argument: str) -> bool:
     return argument.startswith(_OWN_PREFIXES) and not argument.startswith("-fhardened")
 
 
+def with_values(arguments: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    """Each input or option of a compiler's command line, with the next word if that is its value."""
+    words = iter(arguments)
+    for word in words:
+        yield word, *islice(words, 1 if _TAKING_NEXT.fullmatch(word) else 0)
+
+
 def split_flags(arguments: Iterable[str]) -> tuple[Options, list[str]]:
     """The options that Burnish's flags set, and the remaining arguments, which are clang's. A later flag wins."""
     options = Options()
     remaining = []
-    for argument in arguments:
+    for argument, *value in with_values(arguments):
         if is_own_flag(argument):
             options = _apply(options, argument)
         else:
-            remaining.append(argument)
+            remaining += [argument, *value]
     _check_together(options)
     return options, remaining
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from burnish import api
+from burnish.driver.command_line import read_command_line
 from burnish.passes import pipeline
 from tests.driver.support import BURNISH_CC, BURNISH_CXX, HELLO, burnish_cc, clang, output_of, run, stand_in
 from tests.support.cli import burnish_process
@@ -115,9 +116,30 @@ def test_a_header_may_be_a_pipe_although_the_job_runs_twice(folder):
     assert "@piped" in burnish_cc(*arguments, stdin="int piped;").stdout
 
 
+def test_a_pipe_that_the_source_includes_is_not_found_empty(folder):
+    result = burnish_cc("-O2", "-S", "-emit-llvm", write(folder, "a.c", '#include "/dev/stdin"'), stdin="int piped;")
+    assert result.returncode == 1 and "the pipe /dev/stdin" in result.stderr
+
+
+def test_a_source_that_is_an_open_descriptor_is_hardened(folder):
+    with write(folder, "a.c", "int f(int x) { return x * 3; }").open() as source:
+        os.set_inheritable(source.fileno(), True)
+        # A variable of a makefile may be empty, which makes a folder of the next flag.
+        flags = ["-fharden=detect", "-I", "-O2", "-O1", "-flto", "-S", "-o", "a.s", "-xc"]
+        assert api.cc([*flags, f"/dev/fd/{source.fileno()}"]).status == 0
+    assert "burnish" in Path("a.s").read_text()
+
+
+def test_no_cached_object_matches_rules_from_a_pipe(folder):
+    arguments = ["-E", "-fburnish-rules=/dev/stdin", write(folder, "a.c", "int a;")]
+    assert burnish_cc(*arguments, stdin="one").stdout != burnish_cc(*arguments, stdin="two").stdout
+
+
 def test_rules_from_a_pipe_serve_each_source(folder):
     sources = [write(folder, name, "int f(int x) { return x + 1; }") for name in ("a.c", "b.c")]
     assert burnish_cc("-O2", "-c", "-fburnish-rules=/dev/stdin", *sources, stdin="burnish-rules 1\n").stderr == ""
+    errors = burnish_cc("-O2", "-c", "-fburnish-rules=/dev/stdin", *sources, stdin="bad\n").stderr
+    assert errors.startswith("/dev/stdin:")
 
 
 def test_outputs_go_to_the_working_directory(folder):
@@ -133,6 +155,16 @@ def test_a_name_may_look_like_a_flag(folder):
     assert result.stderr == ""
     assert Path("-Rburnish").exists()
     assert Path("-v").read_text().startswith("-fharden-a:")
+
+
+@pytest.mark.parametrize("option", ["-D", "-Xlinker", "-Xclang", "-mllvm", "-u", "--output", "-isysroot"])
+def test_the_value_of_an_option_is_no_flag(folder, option):
+    values = [option, "-Rburnish", option, "-flto", option, option]
+    write(folder, "rest", " ".join(values[1:]))
+    invocation = read_command_line([option, "@rest", "-fharden=detect"], cxx=False)
+    assert invocation.options.hardens and not invocation.options.remarks
+    assert invocation.words == values and invocation.flags == [option] * 3
+    assert invocation.arguments == [option, "@rest"]
 
 
 def test_a_function_is_changed_where_code_has_its_own_address_space(folder):

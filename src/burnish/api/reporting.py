@@ -16,7 +16,7 @@ from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.gc_tuning import collecting_seldom
 from burnish.inputs import Sources, Unit, find_units
-from burnish.options import is_own_flag, split_flags
+from burnish.options import is_own_flag, split_flags, with_values
 from burnish.report.driver import run_analyses
 from burnish.report.model import Report
 from burnish.report.partial_results import Analysis
@@ -58,7 +58,8 @@ def report(
         old = Project(_counterparts(units, version), profile, local, is_past=True)
         earlier = old.notes
         if old.units:
-            past = analyse(old, partial(_past_remarks, list(filter(is_own_flag, flags))), resources=local)
+            own = [flag for flag, *_ in with_values(flags) if is_own_flag(flag)]
+            past = analyse(old, partial(_past_remarks, own), resources=local)
             earlier = [*past.findings, *past.omissions]
         return only_new(present, root, earlier, folder, since)
 

@@ -14,6 +14,7 @@ from burnish.driver import processes
 from burnish.driver.command_line import CompilerInvocation
 from burnish.driver.multilib import with_multilib
 from burnish.errors import InputError
+from burnish.options import with_values
 from burnish.toolchain.bundle import RUNTIME, ZIG_EXECUTABLE
 from burnish.toolchain.clang import named_target, users_clang, zig_target
 from burnish.toolchain.jobs import Job, sample_job
@@ -78,7 +79,8 @@ def _undefined_symbols(arguments: list[str]) -> list[str]:
 
 
 def _clang_for_machine(invocation: CompilerInvocation) -> list[str]:
-    machine_flags = [word for word in invocation.words if word.startswith("-m") and word != "-mllvm"]
+    options = (each for each in with_values(invocation.words) if each[0].startswith("-m") and each[0] != "-mllvm")
+    machine_flags = [word for option in options for word in option]
     return [*invocation.clang, f"--target={named_target(invocation.words)}", *machine_flags]
 
 

@@ -1,19 +1,17 @@
 """One run of the driver: ask clang for its jobs, and run them, with Burnish's passes inside those that compile."""
 
-import os
 import re
 import shlex
 import tempfile
 from contextlib import chdir, nullcontext, suppress
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from burnish.driver import bare_metal, dependencies, hints, link, processes
 from burnish.driver.command_line import CompilerInvocation, planning_command
 from burnish.driver.selection import SelectedJob, choose
+from burnish.files import keeping_pipes
 from burnish.findings import Remark
-from burnish.options import Options
 from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
 
 #: What `-###` prints, besides the jobs, that a real run does not.
@@ -34,25 +32,34 @@ class BuildResult:
 
 def build(invocation: CompilerInvocation) -> BuildResult | None:
     """Run the jobs of a command line. None, with nothing done, if there is no reason not to leave it all to clang."""
-    if "-###" in invocation.words:
+    if "-###" in invocation.flags:
         return None
     with tempfile.TemporaryDirectory(prefix="burnish-") as folder:
         scratch = Path(folder)
         plan = plan_jobs(planning_command(invocation), scratch)
-        if plan.status:
+        if plan.status and invocation.options.is_mandatory:
+            # Should clang manage after all, its code would lack what was asked for.
+            _speak_for_the_driver(plan, invocation)
+            return BuildResult(status=1)
+        if plan.status or not plan.jobs:
             return None
-        links = [job for job in plan.jobs if link.is_link(job)]
-        for job in links:
-            link.check_runtimes(job, invocation)
-        choices = choose(plan.jobs, invocation.options)
-        if not any(choice.options or _needs_help(choice.job, invocation) for choice in choices):
-            return None
-        _speak_for_the_driver(plan, invocation)
-        _warn_of_missing_extras(choices, invocation)
         # Clang's driver moves there itself, and its jobs inherit that.
         elsewhere = plan.jobs[0].value("-working-directory")
         with chdir(elsewhere) if elsewhere else nullcontext():
-            return _run_jobs(_with_pipes_copied(choices, scratch), invocation, scratch)
+            return _carry_out(plan, invocation, scratch)
+
+
+def _carry_out(plan: JobPlan, invocation: CompilerInvocation, scratch: Path) -> BuildResult | None:
+    for job in filter(link.is_link, plan.jobs):
+        link.check_runtimes(job, invocation)
+    choices = choose(plan.jobs, invocation.options)
+    runs_passes = any(choice.options for choice in choices)
+    if not runs_passes and not any(_needs_help(choice.job, invocation) for choice in choices):
+        return None
+    _speak_for_the_driver(plan, invocation)
+    _warn_of_missing_extras(choices, invocation)
+    with keeping_pipes(invocation.options.input_files if runs_passes else ()):
+        return _run_jobs(choices, invocation, scratch)
 
 
 def _needs_help(job: Job, invocation: CompilerInvocation) -> bool:
@@ -65,8 +72,8 @@ def _needs_help(job: Job, invocation: CompilerInvocation) -> bool:
 
 def _speak_for_the_driver(plan: JobPlan, invocation: CompilerInvocation) -> None:
     """Print and write what clang's driver itself would have, before its first job."""
-    processes.tell(plan.messages if "-v" in invocation.words else _BANNER.sub("", plan.messages))
-    if any(word.startswith(("-MJ", "-gen-cdb-fragment-path")) for word in invocation.words):
+    processes.tell(plan.messages if "-v" in invocation.flags else _BANNER.sub("", plan.messages))
+    if any(word.startswith(("-MJ", "-gen-cdb-fragment-path")) for word in invocation.flags):
         processes.run(invocation.command("-fdriver-only"), capture=True)
 
 
@@ -74,29 +81,8 @@ def _warn_of_missing_extras(choices: list[SelectedJob], invocation: CompilerInvo
     if any(choice.options and choice.options.superopt_seconds for choice in choices):
         from burnish.superopt import egraph
 
-        if not egraph.has_egglog() and "-w" not in invocation.words:
+        if not egraph.has_egglog() and "-w" not in invocation.flags:
             processes.tell(f"{egraph.WARNING}\n")
-
-
-def _with_pipes_copied(choices: list[SelectedJob], scratch: Path) -> list[SelectedJob]:
-    """As for `-fburnish-rules=<(...)`: only the first of several sources would find anything in the pipe."""
-
-    @cache
-    def copied(path: Path) -> Path:
-        if not (os.access(path, os.R_OK) and path.is_fifo()):
-            return path
-        copy = Path(tempfile.mkdtemp(dir=scratch), path.name)
-        copy.write_bytes(path.read_bytes())
-        return copy
-
-    def with_copies(options: Options) -> Options:
-        rules = tuple(map(copied, options.rules_files))
-        profile, rates = (path and copied(path) for path in (options.profile_use, options.harden_rates))
-        return replace(options, rules_files=rules, profile_use=profile, harden_rates=rates)
-
-    if sum(choice.options is not None for choice in choices) < 2:
-        return choices
-    return [SelectedJob(job, options and with_copies(options)) for job, options in choices]
 
 
 def _run_jobs(choices: list[SelectedJob], invocation: CompilerInvocation, scratch: Path) -> BuildResult:
@@ -108,7 +94,7 @@ def _run_jobs(choices: list[SelectedJob], invocation: CompilerInvocation, scratc
         if missing.intersection(job.command):
             missing.add(job.output)
             continue
-        if "-v" in invocation.words:
+        if "-v" in invocation.flags:
             processes.tell(f" {shlex.join(job.command)}\n")
         status = 1
         try:

@@ -8,12 +8,14 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from burnish.options import Options, is_own_flag, split_flags
+from burnish.files import is_pipe
+from burnish.options import Options, is_own_flag, split_flags, with_values
 from burnish.toolchain.bundle import ZIG_EXECUTABLE, burnish_header_flags, optional_flags, version_flags
 from burnish.toolchain.clang import clang_command, is_host, named_target, users_clang
 from burnish.toolchain.jobs import Job, plan_jobs
@@ -21,10 +23,6 @@ from burnish.toolchain.jobs import Job, plan_jobs
 #: With one of these the user supplies the target's headers and libraries.
 _OWN_SYSTEM_FLAGS = ("--sysroot", "--gcc-toolchain", "--gcc-install-dir")
 _NO_HEADER_FLAGS = ("-nostdinc", "-nostdlibinc")
-#: These take a name, in the same word or the next.
-_NAMING_FLAGS = frozenset(
-    ["-o", "-MF", "-MT", "-MQ", "-MJ", "-I", "-L", "-include", "-imacros", "-isystem", "-iquote", "-idirafter"]
-)
 #: A quotation that is not closed runs to the end of the file.
 _RESPONSE_QUOTING = r"""\\(.)|"((?:\\.|[^"\\])*)"?|'((?:\\.|[^'\\])*)'?"""
 _RESPONSE_WORD = rf"""(?s)(?:{_RESPONSE_QUOTING}|[^\s"'\\])+"""
@@ -42,6 +40,10 @@ class CompilerInvocation(NamedTuple):
     #: The target, if it is not the host and only the bundled toolchain has its libraries.
     cross_target: str | None
 
+    @property
+    def flags(self) -> list[str]:
+        return _without_values(self.words)
+
     def command(self, *flags: str) -> list[str]:
         return [*self.clang, *flags, *self.arguments]
 
@@ -52,7 +54,7 @@ class CompilerInvocation(NamedTuple):
 
 
 def read_command_line(arguments: Sequence[str], cxx: bool) -> CompilerInvocation:
-    arguments = _with_names_joined(_without_pipes(arguments))
+    arguments = list(_without_pipes(arguments))
     options, words = split_flags(_expand(arguments))
     options = replace(options, threads="-lpthread" in words)
 
@@ -61,15 +63,21 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> CompilerInvocation
         return is_own_flag(word) or (options.hardens and word.startswith("-flto"))
 
     target = _cross_target(words)
-    wants_headers = not any(word in _NO_HEADER_FLAGS for word in words)
+    wants_headers = not any(word in _NO_HEADER_FLAGS for word in _without_values(words))
     flags = header_flags(options) + (version_flags(words) if options.enabled else [])
-    if _needs_bundled_linker(words):
+    if _needs_bundled_linker(_without_values(words)):
         flags += ["-fuse-ld=lld", f"--ld-path={ZIG_EXECUTABLE}"]
     clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]
-    words = [word for word in words if not is_withheld(word)]
+    words = list(_withhold(words, is_withheld))
     libraries = ["-lgomp"] if options.parallel and not _links_openmp(words) else []
-    kept = [*_withhold(arguments, is_withheld), *(optional_flags(*libraries) if libraries else [])]
+    kept = list(_withhold(arguments, is_withheld))
+    end = kept.index("--") if "--" in kept else len(kept)
+    kept[end:end] = optional_flags(*libraries) if libraries else []
     return CompilerInvocation(options, cxx, clang, kept, [*words, *libraries], target)
+
+
+def _without_values(words: Sequence[str]) -> list[str]:
+    return [flag for flag, *_ in with_values(words)]
 
 
 def _links_openmp(words: Sequence[str]) -> bool:
@@ -93,22 +101,13 @@ def planning_command(invocation: CompilerInvocation) -> list[str]:
 def _without_pipes(arguments: Sequence[str]) -> Iterator[str]:
     """A response file that is a pipe can be read only once, so its words take its place."""
     for argument in arguments:
-        is_pipe = argument.startswith("@") and os.access(argument[1:], os.R_OK) and Path(argument[1:]).is_fifo()
-        yield from _response_words(Path(argument[1:]).read_bytes()) if is_pipe else [argument]
+        words = list(_expand([argument]))
+        for word in words if any(map(_is_piped, words)) else [argument]:
+            yield from _response_words(Path(word[1:]).read_bytes()) if _is_piped(word) else [word]
 
 
-def _with_names_joined(arguments: Iterable[str]) -> list[str]:
-    """A name that looks like a flag, as in `-o -Rburnish`, becomes one word with its own flag."""
-    joined: list[str] = []
-    awaits_name = is_handed_on = False
-    for word in arguments:
-        if awaits_name and word.startswith("-") and word != "-":
-            joined[-1] += word
-        else:
-            joined.append(word)
-        is_flag = not (awaits_name or is_handed_on)
-        awaits_name, is_handed_on = is_flag and word in _NAMING_FLAGS, is_flag and word.startswith("-X")
-    return joined
+def _is_piped(word: str) -> bool:
+    return word.startswith("@") and is_pipe(Path(word[1:]))
 
 
 def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) -> Iterator[str]:
@@ -117,7 +116,7 @@ def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) 
         if argument.startswith("@") and argument not in open_files and os.access(argument[1:], os.R_OK):
             file = Path(argument[1:])
             if file.is_file():
-                yield from _expand(_with_names_joined(_response_words(file.read_bytes())), open_files | {argument})
+                yield from _expand(_response_words(file.read_bytes()), open_files | {argument})
                 continue
         yield argument
 
@@ -135,9 +134,10 @@ def _unquote(word: str) -> str:
 
 
 def _withhold(arguments: Sequence[str], is_withheld: Callable[[str], bool]) -> Iterator[str]:
-    for argument in arguments:
-        words = list(_expand([argument]))
-        kept = [word for word in words if not is_withheld(word)]
+    expansions = [list(_expand([argument])) for argument in arguments]
+    drops = (is_withheld(option[0]) for option in with_values(chain(*expansions)) for _ in option)
+    for argument, words in zip(arguments, expansions, strict=True):
+        kept = [word for word in words if not next(drops)]
         yield from [argument] if kept == words else kept
 
 

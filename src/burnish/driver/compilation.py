@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from burnish.driver import hints, processes
 from burnish.driver.selection import TRACK_POSITIONS, needs_positions
 from burnish.errors import InputError, Position
-from burnish.files import write_atomically
+from burnish.files import is_pipe, write_atomically
 from burnish.findings import Remark, Severity
 from burnish.harden.backend import for_hardened_code
 from burnish.options import Options
@@ -58,6 +58,8 @@ class Compilation:
         self._job = _with_piped_headers_copied(job, scratch)
         #: The module as the latest step left it.
         self._ir = scratch / "module.ll"
+        #: Where clang lists the files that the source includes.
+        self._headers = scratch / "headers"
         self._changed = False
         self._later_messages = b""
 
@@ -102,20 +104,28 @@ class Compilation:
 
     def _optimise_with_clang(self) -> tuple[CompletedProcess[bytes], str]:
         """The result of the step that read the source, and the optimised IR if there is any."""
-        job = self._job.writing_ir(self._ir)
+        job = self._job.writing_ir(self._ir).adding("-header-include-file", str(self._headers))
         if needs_positions(self._options) or job.find("-stack-usage-file"):
             job = job.adding(TRACK_POSITIONS)
         if not selected(FRONT_END, self._options):
-            first = processes.run(self._with_snapshot(job).command, self._source, capture=True)
+            first = self._read_source(self._with_snapshot(job))
             text = "" if first.returncode else read_ir(self._ir)
             if not prefilter.annotations(text):
                 return first, text
-        first = processes.run(job.adding("-disable-llvm-passes").command, self._source, capture=True)
+        first = self._read_source(job.adding("-disable-llvm-passes"))
         if first.returncode:
             return first, ""
         self._transform(lambda pipeline: pipeline.on_front_end_text(read_ir(self._ir)))
         optimised = self._continue_from_ir(self._with_snapshot(self._job.writing_ir(self._ir)))
         return (self._blame(optimised), "") if optimised.returncode else (first, read_ir(self._ir))
+
+    def _read_source(self, job: Job, capture: bool = True) -> CompletedProcess[bytes]:
+        included = self._headers.read_bytes().splitlines() if self._headers.exists() else []
+        for header in (Path(os.fsdecode(name)) for name in included):
+            if is_pipe(header):
+                cause = f"it must be read twice, but it includes the pipe {header}; give that with -include"
+                raise InputError(cause, Position(self._name))
+        return processes.run(job.command, self._source, capture=capture)
 
     def _with_snapshot(self, job: Job) -> Job:
         if not selected(EARLY, self._options):
@@ -192,7 +202,7 @@ class Compilation:
         return replay
 
     def _replay(self) -> CompletedProcess[bytes]:
-        return processes.run(self._writing_to_scratch().command, self._source, capture=True)
+        return self._read_source(self._writing_to_scratch())
 
     def _writing_to_scratch(self) -> Job:
         job = self._job.dropping(with_value=["-stack-usage-file"])
@@ -201,7 +211,7 @@ class Compilation:
         return job
 
     def _run_as_clang(self) -> int:
-        return processes.run(self._job.command, self._source).returncode
+        return self._read_source(self._job, capture=False).returncode
 
     def _fail(self, error: InputError) -> int:
         processes.tell(f"{error}\n")
@@ -224,7 +234,7 @@ class Compilation:
 def _with_piped_headers_copied(job: Job, scratch: Path) -> Job:
     """As for `-include <(...)`: a second run of the job would find the pipe empty."""
     for number, name in enumerate(dict.fromkeys([*job.values("-include"), *job.values("-imacros")])):
-        if os.access(name, os.R_OK) and Path(name).is_fifo():
+        if is_pipe(Path(name)):
             copy = scratch / f"piped{number}.h"
             copy.write_bytes(Path(name).read_bytes())
             job = job.replacing(name, str(copy))

@@ -10,7 +10,7 @@ import re
 import sys
 from pathlib import Path
 
-from burnish.files import read_bytes, write_atomically
+from burnish.files import is_pipe, read_bytes, write_atomically
 from burnish.options import Options
 from burnish.toolchain.jobs import Job
 
@@ -21,8 +21,7 @@ _DEPENDENCY_FILE = "-dependency-file"
 
 def _input_files(options: Options) -> list[Path]:
     """A pipe is left out, since it can be read only once. So is a missing file, which a pass will report."""
-    named = [*options.rules_files, options.profile_use, options.harden_rates]
-    return [path for path in named if options.enabled and path and path.is_file()]
+    return [path for path in options.input_files if path.is_file()]
 
 
 def needs_prerequisites(job: Job, options: Options) -> bool:
@@ -53,9 +52,12 @@ def _escaped_for_make(path: Path) -> bytes:
 
 
 def needs_markers(job: Job, options: Options) -> bool:
-    return (
-        job.is_cc1 and "-E" in job.command and _WITHOUT_MARKERS.isdisjoint(job.command) and bool(_input_files(options))
-    )
+    has_markers = job.is_cc1 and "-E" in job.command and _WITHOUT_MARKERS.isdisjoint(job.command)
+    return has_markers and bool(_marked_files(options))
+
+
+def _marked_files(options: Options) -> list[Path]:
+    return [*_input_files(options), *filter(is_pipe, options.input_files)]
 
 
 def append_markers(job: Job, options: Options) -> None:
@@ -63,9 +65,10 @@ def append_markers(job: Job, options: Options) -> None:
     import hashlib
 
     markers, start = b"", b"#line 1" if "-fuse-line-directives" in job.command else b"# 1"
-    for path in _input_files(options):
+    for path in _marked_files(options):
         name = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
-        digest = hashlib.sha256(read_bytes(path)).hexdigest().encode()
+        # A pipe must keep its content for the compile, so no cached object may match.
+        digest = hashlib.sha256(os.urandom(16) if is_pipe(path) else read_bytes(path)).hexdigest().encode()
         markers += b'%s "%s"\n%s "<burnish input %s>"\n' % (start, name, start, digest)
     if job.output in (None, "-"):
         sys.stdout.buffer.write(markers)

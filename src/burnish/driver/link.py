@@ -9,6 +9,7 @@ from pathlib import Path
 from burnish.driver import bare_metal, processes
 from burnish.driver.command_line import CompilerInvocation
 from burnish.errors import InputError
+from burnish.options import with_values
 from burnish.toolchain.bundle import ZIG_EXECUTABLE, has_fat_object, host_triple
 from burnish.toolchain.clang import users_clang, zig_target
 from burnish.toolchain.jobs import Job
@@ -17,8 +18,19 @@ _REMEDY = "install clang 22 with its runtimes and name it in BURNISH_CLANG"
 #: A link that has not ended by then is building the target's C library.
 _PATIENCE_SECONDS = 5
 #: `zig cc` reads these differently from clang, or builds its C library anew for each value of them.
-_NOT_FOR_ZIG = ("--target=", "-march=", "-mcpu=", "-mtune=", "-mfpu=", "-O", "-x", "-save-temps", "-fuse-ld=", "-M")
-_NOT_FOR_ZIG_WITH_VALUE = ("-target", "-x", "-MF", "-MT", "-MQ", "-MJ")
+_NOT_FOR_ZIG = (
+    "--target=",
+    "-target",
+    "-march=",
+    "-mcpu=",
+    "-mtune=",
+    "-mfpu=",
+    "-O",
+    "-x",
+    "-save-temps",
+    "-fuse-ld=",
+    "-M",
+)
 
 
 def is_link(job: Job) -> bool:
@@ -81,11 +93,6 @@ def _link_with_zig(invocation: CompilerInvocation, objects: Mapping[str, str]) -
 
 
 def _link_words(words: list[str], objects: Mapping[str, str]) -> Iterator[str]:
-    remaining = iter(words)
-    for word in remaining:
-        if word in ("-Xlinker", "-o"):
-            yield from (word, next(remaining))
-        elif word in _NOT_FOR_ZIG_WITH_VALUE:
-            next(remaining)
-        elif not word.startswith(_NOT_FOR_ZIG):
-            yield objects.get(word, word)
+    for word, *value in with_values(words):
+        if not word.startswith(_NOT_FOR_ZIG):
+            yield from (objects.get(word, word), *value)

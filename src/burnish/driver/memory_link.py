@@ -60,7 +60,7 @@ def link_program(
             return status, []
         raise InputError(f"cannot give the program's memory its copies: {failure}", output) from None
     if merged.parts:
-        if any(word.startswith("-save-temps") for word in invocation.words):
+        if any(word.startswith("-save-temps") for word in invocation.flags):
             with suppress(OSError):
                 shutil.copyfile(folder / _IR, f"{output.file}.hardened.ll")
         job = Job((job.command[0], *_substituted(job.command[1:], merged, inputs, folder)))
@@ -71,7 +71,7 @@ def link_program(
     status = link.link(job, invocation, objects)
     if not status:
         _name_inputs_as_dependencies(inputs, folder)
-        speaks = "-w" not in invocation.words
+        speaks = "-w" not in invocation.flags
         shown = [each for each in remarks if invocation.options.remarks or (speaks and each.severity is Severity.NOTE)]
         processes.tell("".join(dict.fromkeys(f"{remark}\n" for remark in shown)))
     return status, remarks

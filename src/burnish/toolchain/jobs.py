@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from burnish.errors import InputError
+from burnish.options import with_values
 
 _QUOTED = r'"((?:[^"\\]|\\.)*+)"'
 _JOB_LINE = re.compile(rf"^(?: \(in-process\)\n)?((?: {_QUOTED})++)\n", re.MULTILINE | re.DOTALL)
+_FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
 _BEFORE_NAMES = ("-target-feature", "-o", "-MT", "-dependency-file")
 
@@ -108,9 +110,10 @@ class JobPlan(NamedTuple):
 def plan_jobs(command: Sequence[str], scratch: Path | None = None) -> JobPlan:
     """Ask `command`, a clang command line that has `-###`, for its jobs. Files between jobs lie in `scratch`."""
     environment = None if scratch is None else {**os.environ, "TMPDIR": str(scratch)}
-    answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
+    # The driver checks that each input exists, and one may be an open descriptor (`/dev/fd/63`).
+    answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, close_fds=False)
     text = os.fsdecode(answer.stderr)
-    jobs = [Job(tuple(map(_unescape, re.findall(_QUOTED, line[1], re.DOTALL)))) for line in _JOB_LINE.finditer(text)]
+    jobs = [_job(line[1]) for line in _JOB_LINE.finditer(text)]
     return JobPlan(jobs, _JOB_LINE.sub("", text), answer.returncode)
 
 
@@ -120,6 +123,15 @@ def sample_job(command: Sequence[str]) -> Job:
     if plan.status:
         raise InputError("; ".join(re.findall(r"error: (.*)", plan.messages)))
     return next(job for job in plan.jobs if job.is_cc1)
+
+
+def _job(line: str) -> Job:
+    """`-I $(EMPTY) -O2` names a folder. Joined to its option, that cannot be taken for a flag."""
+    words: list[str] = []
+    for option in with_values(map(_unescape, re.findall(_QUOTED, line, re.DOTALL))):
+        is_dashed = option[0] in _FOLDER_FLAGS and re.match("-.", option[-1])
+        words += ["".join(option)] if is_dashed else option
+    return Job(tuple(words))
 
 
 def _unescape(word: str) -> str:
