@@ -127,6 +127,8 @@ def test_the_name_of_a_file_may_only_be_logged(tmp_path, start, value, verdict):
         ("", "struct s { char c;\n#pragma pack(1)\nint i; };", "sizeof(struct s)"),
         ("", "typedef int t __attribute__((aligned(8))); struct s { char c; t b : 3; };", "sizeof(struct s)"),
         ("", "struct s { char c; int *__attribute__((aligned(16))) *p; };", "sizeof(struct s)"),
+        ("", "enum { B = '}' }; struct s { char c;\n#pragma pack(1)\nint i; };", "sizeof(struct s)"),
+        ("", "enum __attribute__((packed)) e { A } __attribute__((aligned(8)));", "_Alignof(enum e)"),
         ("", "", "sizeof __PRETTY_FUNCTION__"),
         ("", "", "__atomic_always_lock_free(4, 0)"),
     ],
@@ -134,6 +136,19 @@ def test_the_name_of_a_file_may_only_be_logged(tmp_path, start, value, verdict):
 def test_a_constant_that_gcc_may_give_another_value_is_not_taken_for_clangs(tmp_path, flags, start, value):
     old, new = (f"{start} int f(void) {{ return {each}; }}" for each in (f"{value} > 0", 1))
     assert verdicts(verify(tmp_path, old, new, f"--cflags={flags}")) == {"f": "unknown"}
+
+
+def test_ordinary_declarations_do_not_freeze_the_file(tmp_path):
+    start = """
+        typedef enum { A } __attribute__((packed)) pin_mode_t;
+        enum __attribute__((packed)) mode { B };
+        void *__attribute__((malloc)) alloc_aligned(unsigned long);
+        char brace = '{', pool[4 * _Alignof(long double)];
+        #pragma pack(1)
+        struct vector { int n; };
+        enum { C = _Alignof(struct vector), D = sizeof(_Atomic(long)) };
+    """
+    assert verdict_on_edit(tmp_path, start + "int f(int x) { return x @* 2|+ x@; }", "f") == "proved"
 
 
 def test_an_enumerator_may_be_a_bool(tmp_path):

@@ -5,12 +5,13 @@ That is at file scope, and where the tree has no node for it: in an array's leng
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.c.gcc import FOLDED, has_free_alignment, has_narrow_long, other_types
 from burnish.verify.frontend.c.line_numbers import FILE_MARK, may_be_file_name, uncertain_lines
 from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, direct_callee
-from burnish.verify.frontend.c.tokens import TOKEN
+from burnish.verify.frontend.c.tokens import TOKEN, tokens
 
 #: Up to the last of the joined strings, which is where the tree says that their literal ends.
 _FILE_NAME = re.compile(FILE_MARK.encode() + rb'(?:\s*"(?:\\.|[^"\\\n])*")*')
@@ -19,17 +20,21 @@ _ENUMERATOR = re.compile(rb'"EnumConstantDecl",(?s:.*?)"name": "([^"]+)",\s+"typ
 _KEYWORDS = ("_Alignof", "alignof", "__alignof", "__alignof__", "__PRETTY_FUNCTION__")
 _TYPE_TESTS = ("_Generic", "__builtin_types_compatible_p")
 _ATOMIC = re.compile(rb"_Atomic\(([^()]*(?:\(\*)?)")
-_SPELLED_ATOMIC = re.compile(rb"(sizeof|lignof_*|typeof\w*|lignas)\s*\([^()]*\b_Atomic\b")
+_NUMBER = rb"(char|short|int|long|(un)?signed|float|double|u?int(\d+|max|ptr)_t|size_t)\b"
+_SPELLED_ATOMIC = re.compile(rb"(sizeof|lignof_*|typeof\w*|lignas)\s*\([^()]*\b_Atomic\b(?![\s(]*%s)" % _NUMBER)
+#: The ABI fixes the alignment of these.
+_PLAIN_ALIGNMENT = re.compile(rb"\w*lignof_*\s*\(((%s\s*)+|max_align_t|[\w ]+\*)\)" % _NUMBER)
 _MAX_ALIGN = re.compile(rb"typedef struct \{[^{}]*\} max_align_t;")
 #: Under a bare `-fpack-struct`, GCC obeys a member's alignment and clang does not. With the pragma it is the reverse.
 _ALIGNING = re.compile(rb"\b(_*aligned_*|_Alignas|alignas|max_align_t|pragma\s+pack)\b")
-_PACK = re.compile(rb"#pragma pack")
 _MICROSOFTS_LAYOUT = re.compile(r"-mms-bitfields|target[= ]\S*(mingw|windows)")
+#: Attributes, of which one is called so.
+_NAMING = rb"\s*__attr[^;{]*[(,]\s*_*(%s)_*\s*[(),]"
 #: Where the compilers read an attribute differently.
 _ATTRIBUTED = {
-    "an enumeration with an attribute": rb"enum(\s+|\b[^;{(]*\{[^;}]*\}\s*)__attr[^;{]*(aligned|mode)",
-    "a tag with an attribute and no members": rb"(struct|union)\s+__attribute_*\s*\(\([^;{]*;",
-    "a pointer with an alignment": rb"\*\s*__attr[^;{]*aligned_*\s*[()]",
+    "an enumeration with an attribute": rb"\benum\b([^;{]*\{[^;}]*\})?" + _NAMING % b"aligned|mode",
+    "a tag with an attribute and no members": rb"\b(struct|union)\s+__attribute_*\s*\(\([^;{]*;",
+    "a pointer with an alignment": rb"\*" + _NAMING % b"aligned",
 }
 #: In the build the compiler proper gets it too. It does not here, where the preprocessor runs apart.
 _PREPROCESSORS_FLAG = re.compile(r"(-Wp,(\S*,)?|-Xpreprocessor )-(f(?!openmp)|m|std)\S*")
@@ -70,7 +75,7 @@ def _layouts(unit: Syntax, dumps: Sequence[bytes], command: str) -> Iterator[str
     if _MICROSOFTS_LAYOUT.search(command) and not unit.packed_members.isdisjoint(unit.bit_fields):
         yield "a packed bit-field of Microsoft's"
     yield from (what for what, pattern in _ATTRIBUTED.items() if re.search(pattern, text))
-    if any(text.count(b"{", 0, at.start()) > text.count(b"}", 0, at.start()) for at in _PACK.finditer(text)):
+    if b"#pragma pack" in text and _packs_in_braces(tokens(text)):
         yield "a `#pragma pack` in braces"
     aligned = [name for name, own in unit.declarations.items() if any(b"AlignedAttr" in each.dump for each in own)]
     if any(re.search(rb"\b%s(\s+\w+)?\s*:" % name.encode(), text) for name in filter(unit.is_typedef, aligned)):
@@ -79,6 +84,11 @@ def _layouts(unit: Syntax, dumps: Sequence[bytes], command: str) -> Iterator[str
     atomics = {type.decode() for dump in dumps for type in _ATOMIC.findall(dump)}
     if _SPELLED_ATOMIC.search(text) or not all(map(unit.is_scalar, atomics)):
         yield "an atomic struct or union"
+
+
+def _packs_in_braces(words: Sequence[bytes]) -> bool:
+    depths = accumulate((word == b"{") - (word == b"}") for word in words)
+    return any(depth and pair == (b"pragma", b"pack") for depth, pair in zip(depths, pairwise(words), strict=False))
 
 
 def _suspects(unit: Syntax, dumps: Sequence[bytes]) -> Iterator[tuple[int, str | None]]:
@@ -95,7 +105,8 @@ def _suspects(unit: Syntax, dumps: Sequence[bytes]) -> Iterator[tuple[int, str |
         for token in TOKEN.finditer(text) if suspect.search(text) else ():
             if suspect.fullmatch(word := token[0]):
                 is_length = word in enumerators and text.startswith(b"[%s]" % word, token.start() - 1)
-                yield passage.start + token.start(), None if passage.is_system or is_length else word.decode()
+                is_safe = passage.is_system or is_length or _PLAIN_ALIGNMENT.match(text, token.start())
+                yield passage.start + token.start(), None if is_safe else word.decode()
 
 
 def _in_declaration(unit: Syntax, declaration: FunctionSyntax) -> Iterator[str]:

@@ -15,8 +15,9 @@ _COMPARISONS = re.compile(r"(__builtin_)?((str|mem|wcs|wmem)\w*cmp|bcmp)")
 FOLDED = re.compile(r"__builtin_(constant_p|(dynamic_)?object_size|nans[fl]?|classify_type)|__atomic_\w+_lock_free")
 _FLOATS = ("float", "double", "long double")
 _TYPEOF = re.compile(r"(?:typeof\w*|__auto_type|_Generic)\b([^;{]*)")
+_VECTOR = re.compile(r"__vector|vector_type\(")
 #: Vectors, atomics and functions.
-_FREELY_ALIGNED = re.compile(r"vector|_Atomic|^[^(]*\((?!\*)")
+_FREELY_ALIGNED = re.compile(rf"{_VECTOR.pattern}|_Atomic|^[^(]*\((?!\*)")
 _INTEGER_TYPE = re.compile(r"\b(int|long|(un)?signed|u?int\w+_t)\b")
 #: These operators, and these kinds of node, do the same with a small positive number of any integer type.
 _TAKING_VALUE = frozenset(
@@ -86,7 +87,7 @@ def has_free_alignment(unit: Syntax, node: Node) -> bool:
     if node.kind != "UnaryExprOrTypeTraitExpr" or node["name"] == "sizeof":
         return False
     type = node["argType"] and node["argType"]["qualType"]
-    return not type or bool(_FREELY_ALIGNED.search(unit.canonical(type))) or "vector" in unit.members(type)
+    return not type or bool(_FREELY_ALIGNED.search(unit.canonical(type)) or _VECTOR.search(unit.members(type)))
 
 
 def _keeps_width(unit: Syntax, function: FunctionSyntax, field: Node) -> bool:
