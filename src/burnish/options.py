@@ -114,11 +114,15 @@ def is_own_flag(argument: str) -> bool:
     return argument.startswith(_OWN_PREFIXES) and not argument.startswith("-fhardened")
 
 
+def takes_next(option: str) -> bool:
+    return bool(_TAKING_NEXT.fullmatch(option))
+
+
 def with_values(arguments: Iterable[str]) -> Iterator[tuple[str, ...]]:
     """Each input or option of a compiler's command line, with the next word if that is its value."""
     words = iter(arguments)
     for word in words:
-        yield word, *islice(words, 1 if _TAKING_NEXT.fullmatch(word) else 0)
+        yield word, *islice(words, 1 if takes_next(word) else 0)
 
 
 def split_flags(arguments: Iterable[str]) -> tuple[Options, list[str]]:

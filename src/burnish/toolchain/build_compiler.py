@@ -10,9 +10,11 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 
 from burnish.errors import Unsupported
+from burnish.options import with_values
 from burnish.toolchain.bundle import RUNTIME
 from burnish.toolchain.clang import clang_command, is_host, named_target
 from burnish.toolchain.predefined_macros import predefined
@@ -36,6 +38,8 @@ _LAUNCHER = re.compile(
 )
 #: Before the compiler, these end a command or leave the entry's folder.
 _OTHER_COMMAND = re.compile(r".*[;&|]|-C.*|--chdir.*|chdir")
+#: After it, these end its command, unless they end the value of a macro.
+_LAST_WORD = re.compile(r"(?!-D|-Wp,).*[;&|]|#.*")
 #: What only a shell could expand. Automake's `test -f` merely finds the source.
 _EXPANSION = re.compile(r"\$[\w{(].*|`(?!test$).*")
 #: These replace the compiler or its options.
@@ -62,6 +66,10 @@ class BuildCompiler:
         """A command that names no known compiler runs a wrapper of the host's."""
         if expansion := next(filter(_EXPANSION.fullmatch, words[1:]), None):
             raise Unsupported(f"only a shell knows what {expansion} stands for")
+        later = dropwhile(lambda option: not _LAST_WORD.fullmatch(" ".join(option)), with_values(words))
+        # As in automake's `&& mv -f`, another command does no harm if clang would not take its options.
+        if stray := next((word for word, *_ in later if word.startswith(("-", "@")) and word != "-f"), None):
+            raise Unsupported(f"it is more than one command, and {stray} may not be the compiler's")
         is_launched = False
         for index, word in enumerate(words):
             name = _name(word)
@@ -184,7 +192,9 @@ class BuildCompiler:
 
 
 def _name(path: str) -> str:
-    return re.split(r"[/\\]", path)[-1]
+    """Windows ignores case."""
+    name = re.split(r"[/\\]", path)[-1]
+    return name.lower() if name.lower().endswith(".exe") else name
 
 
 def _for_clang(triple: str) -> str:

@@ -13,14 +13,14 @@ import subprocess
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from burnish.errors import InputError, Position, Unsupported
 from burnish.files import read_bytes
-from burnish.options import split_flags
+from burnish.options import split_flags, takes_next, with_values
 from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME, burnish_header_flags, host_triple
 from burnish.toolchain.clang import clang_command, named_target
@@ -32,16 +32,20 @@ _DROPPED = re.compile(
     r"|-f(lto|sanitize|(cs-|auto-|memory-)?profile|test-coverage|coverage|time-trace|stack-usage|syntax-only).*"
     r"|-f(save-optimization|optimization-record|proc-stat|(pass-)?plugin|harden|superopt|(debug|file)-prefix-map).*"
     r"|-pg?|-m(fentry|record-mcount|nop-mcount|tune=.*|fpu=auto)|--config-(system|user)-dir=.*|--?load(-pass-plugin)?=.*"
+    r"|--?(stats|info-output)-file=.*|-gen-reproducer.*|--analyze"
 )
 #: The same, for options that take the next word.
 _DROPPED_WITH_VALUE = frozenset(
-    ["--serialize-diagnostics", "-Xlinker", "-Xassembler", "-dependency-file", "-load", "-add-plugin"]
+    ["--serialize-diagnostics", "-Xlinker", "-Xassembler", "-load", "-add-plugin", "-dependency-dot"]
+    + ["-module-dependency-dir", "-dependency-file", "-header-include-file", "-diagnostic-log-file"]
+    + ["-opt-record-file", "-serialize-diagnostic-file", "-stack-usage-file", "-split-dwarf-output"]
 )
-#: Options that are kept with the next word, whatever that looks like.
-_KEPT_WITH_VALUE = re.compile(r"-[BDFIU]|-i(nclude(-pch)?|macros|system|quote|dirafter|sysroot|(with)?prefix(before)?)")
+#: GCC takes the next word for these, and clang does not.
+_GCCS_WITH_VALUE = frozenset(["-aux-info", "-dumpbase", "-dumpbase-ext", "-wrapper"])
+_HANDING_ON = frozenset(["-Xclang", "-Xpreprocessor", "-Xarch_host", "-mllvm"])
 _HEADER_OPTION = re.compile(r"(-[DUI]|-i(?:nclude|macros|system|quote|dirafter|sysroot)|--sysroot=?)(.*)", re.DOTALL)
 #: The dependency options among those that `-Wp` hands to the preprocessor.
-_PREPROCESSOR_DEPENDENCIES = re.compile(r",-M(M?D|[FTQ]),[^,]*|,-M[MPG]?(?=,|$)")
+_PREPROCESSOR_DEPENDENCIES = re.compile(r",-(MM?D|M[FTQ]|[\w-]+-file),[^,]*|,-M[MPG]?(?=,|$)")
 #: `-Wp` hands any option to the front end.
 _HIDDEN_PLUGIN = re.compile(r"-Wp(,.*)?,(@|-load|-f(pass-)?plugin|-mllvm)", re.DOTALL)
 #: Options of GCC that change what a program means, and that clang ignores, does not know or reads otherwise.
@@ -54,6 +58,8 @@ _UNSUPPORTED = re.compile(
 _UNSUPPORTED_IF_UNKNOWN = re.compile(
     r"-m(short|int32|long(32|64)|31|large|long-double=.*|align-int)|-posix|--(?!specs|oslib|crt0|printf|scanf).+"
 )
+#: An option that clang does not know is dropped, but a shell may have made a known one of such a word.
+_SHELL_SYNTAX = re.compile(r"[^=]*[;&|<>$`{\s].*", re.DOTALL)
 #: In a specs file, an option that clang would have to be given too.
 _MEANINGFUL_SPEC = re.compile(rb"(?<![\w-])-([DU]\w+|f(no-)?((un)?signed|short|pack|wrapv|strict)[\w-]*)")
 #: Options of GCC that clang ignores or refuses, but has under another name.
@@ -217,9 +223,7 @@ class CompileCommand:
             compiler = BuildCompiler.of(self.words).behind_links(self.directory)
         except Unsupported as error:
             raise self._error(str(error)) from None
-        # Clang would drop all that follows a dependency option in the same word.
-        arguments = [_PREPROCESSOR_DEPENDENCIES.sub("", a) if a.startswith("-Wp,") else a for a in compiler.arguments]
-        arguments = [*compiler.driver_flags(self.directory), *(a for a in arguments if a != "-Wp")]
+        arguments = [*compiler.driver_flags(self.directory), *_for_clangs_driver(compiler.arguments)]
         entries, diagnostics = self._run_driver(arguments)
         if missing := _UNREAD_RESPONSE_FILE.search(diagnostics):
             raise self._error(f"its response file {missing[1]} does not exist")
@@ -237,6 +241,10 @@ class CompileCommand:
     def _check(self, word: str, unknown: Collection[str]) -> None:
         if _UNSUPPORTED.fullmatch(word) or (word in unknown and _UNSUPPORTED_IF_UNKNOWN.fullmatch(word)):
             raise self._error(f"{word} changes the meaning of C, and clang does not support it")
+        if word in unknown and _SHELL_SYNTAX.fullmatch(word):
+            raise self._error(f"only a shell knows what {word} stands for")
+        if word == "-fmodules":
+            raise self._error("-fmodules changes how headers are read; name the files, with --cflags")
         if _HIDDEN_PLUGIN.match(word):
             raise self._error(f"{word} may load a plugin")
         if "\N{REPLACEMENT CHARACTER}" in word:
@@ -254,7 +262,7 @@ class CompileCommand:
             last_configuration.write_text(_CONFIGURED)
             # The driver itself writes these two files, and of each option the last counts.
             ours = [_DRIVER_ONLY, "-MJ", str(entries), "--serialize-diagnostics", f"{scratch}/diagnostics"]
-            ours.append(f"--config={last_configuration}")
+            ours += [f"--config={last_configuration}", "-gen-reproducer=off"]
             command = [*clang_command(), _DRIVER_ONLY, *arguments[:end], *ours, *arguments[end:], str(self.file)]
             try:
                 result = subprocess.run(command, cwd=self.directory, stdin=subprocess.DEVNULL, capture_output=True)
@@ -277,12 +285,32 @@ def _sanitisers(target: str | None, options: tuple[str, ...]) -> tuple[str, ...]
     return tuple(_SANITISER.findall(os.fsdecode(subprocess.run(command, capture_output=True).stderr)))
 
 
+def _for_clangs_driver(arguments: Sequence[str]) -> Iterator[str]:
+    """Respells what it would misread."""
+    words = iter(arguments)
+    for word in words:
+        if word in _GCCS_WITH_VALUE:
+            next(words, "")
+        elif word in ("-specs", "--specs"):
+            yield f"{word}={next(words, '')}"
+        elif word.startswith("-Wc,"):  # Libtool hands these to the compiler.
+            yield from word.split(",")[1:]
+        elif not word.startswith("-Wp,"):
+            yield word
+        # Clang would drop all that follows a dependency option in the same word.
+        elif (kept := _PREPROCESSOR_DEPENDENCIES.sub("", word)) != "-Wp":
+            yield kept
+
+
 def _options(words: Sequence[str]) -> Iterator[_Option]:
-    rest = iter(words)
-    for word in rest:
-        head = (word, next(rest, "")) if word in ("-Xclang", "-Xpreprocessor", "-Xarch_host", "-mllvm") else (word,)
-        has_value = _KEPT_WITH_VALUE.fullmatch(head[-1]) or head[-1] in _DROPPED_WITH_VALUE
-        yield _Option(head[-1], (*head, *islice(rest, len(head) if has_value else 0)))
+    rest = with_values(words)
+    for option in rest:
+        if option[0] in _HANDING_ON:
+            name = option[-1]
+            has_value = takes_next(name) or name in _DROPPED_WITH_VALUE
+            yield _Option(name, option + next(rest, ()) if has_value else option)
+        else:
+            yield _Option(option[0], option)
 
 
 def _lone_options(words: Sequence[str]) -> list[str]:
@@ -347,9 +375,13 @@ def read_compile_commands(path: Path) -> dict[Path, list[CompileCommand]]:
     return commands
 
 
+def _shell_words(command: str) -> list[str]:
+    return shlex.split(command.replace("\\\n", "").replace("\n", " ; "))
+
+
 def _command(entry: Any, base: Path, precompiled: Mapping[Path, Path]) -> CompileCommand:
     directory = base / entry["directory"]
-    words = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"] or "")
+    words = entry["arguments"] if "arguments" in entry else _shell_words(entry["command"] or "")
     if not isinstance(words, list) or not words or b"\0" in os.fsencode("".join(words)):
         raise ValueError(words)
     file = directory / entry["file"]
