@@ -102,6 +102,21 @@ APART static void addresses_from_any_table(int n) {
   printf("%d %d\n", cast, scanned);
 }
 
+APART static void addresses_rebuilt_as_bytes(int n) {
+  static int from_text, enciphered;
+  char values[128], text[20], successors[256];
+  int *pointer, *deciphered, *plain = &enciphered;
+  for (int i = 0; i < 16; i++) values["0123456789abcdef"[i]] = i;
+  sprintf(text, "%016lx", (long)&from_text);
+  for (int i = 0; i < 8 * n; i++)
+    ((char *)&pointer)[7 - i] = 16 * look_up(values, text[2 * i]) + look_up(values, text[2 * i + 1]);
+  *pointer = 11;
+  for (int i = 0; i < 256; i++) successors[i] = i + n;
+  for (int i = 0; i < 8 * n; i++) ((char *)&deciphered)[i] = look_up(successors, ((unsigned char *)&plain)[i]) - 1;
+  *deciphered = 12;
+  printf("%d %d\n", from_text, enciphered);
+}
+
 /* The "C" locale has no such wide character. */
 APART static void failure_after_a_zero(int n) {
   static char text[9] = "zzzzzzzz";
@@ -163,7 +178,7 @@ APART static int nested(int depth, int *outer) {
 int main(int n, char **words) {
   other_code(n), library(n), printf("%d\n", first_number(n)), heap(n), addresses(n);
   generous_limits(n), spelled_addresses(n), addresses_from_constant_tables(n), addresses_from_any_table(n);
-  failure_after_a_zero(n);
+  addresses_rebuilt_as_bytes(n), failure_after_a_zero(n);
   if (!setjmp(back)) nested(n, &n);
 #ifdef __BURNISH_HARDEN__
   return !burnish_scrub(-1) || __burnish_corrected;

@@ -2,7 +2,7 @@
 
 solver        Andersen's inclusion constraints, over bit sets
 graph, facts  the nodes of values and constants; what is noted on the way
-constraints   those of each instruction and call, and `digit_tables` for the reads that spell an address
+constraints   those of each instruction and call
 library       those of calls of the C library, and `extents` for the bytes that such a call reads and writes
 verdicts      what stands in the way of each object, and which loads may race
 

@@ -168,7 +168,7 @@ class ProgramConstraints:
             graph.flow(instruction, graph.node(operands[0]))
             for index in operands[1:]:
                 if not isinstance(index, Constant):
-                    self._solver.add(Rule.LOOK_UP, instruction, index)
+                    self._solver.add(Rule.INDEX, instruction, index)
         elif opcode in ("inttoptr", "getelementptr"):
             self._add_cast(instruction)
         elif opcode in ("ptrtoint", "ptrtoaddr"):
@@ -209,11 +209,9 @@ class ProgramConstraints:
             pointer = self._solver.add(Rule.OR_DEVICE, object(), pointer)
         graph.access(access, pointer, is_write=opcode != "load")
         if opcode != "store":
-            self._solver.add(Rule.LOAD, access, pointer)
+            self._solver.add(Rule.LOAD_POINTER if access.type.scalar is PTR else Rule.LOAD, access, pointer)
         if opcode == "va_arg":
             self._solver.add(Rule.LOAD, access, graph.load(pointer))
-        if opcode == "load" and access.type.scalar is not PTR:
-            graph.look_up(access, address)
         for value in values:
             if access.flags and is_byte(value):
                 self._solver.add(Rule.STORE_WITHIN, pointer, graph.node(value))
@@ -273,6 +271,9 @@ class ProgramConstraints:
         if name in BLOCK_WRITES and arguments[3] is FALSE:
             row = LIBRARY_FUNCTIONS[name]
             LibraryCall(self._library, row._replace(result=CType.VOID), call, is_direct=True).add()
+        elif name == "load.relative":
+            self._pass_through(call, may_access=True)
+            self._solver.add(Rule.INDEX, call, graph.node(arguments[1]))
         elif name == "va_start":
             graph.store(graph.node(arguments[0]), self._varargs(call.block.function))
             graph.obstruct(graph.node(arguments[0]), _VA_LIST)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Hashable
 from functools import cache
 
-from burnish.analysis.escape.digit_tables import digits_looked_up
 from burnish.analysis.escape.extents import is_harmless_format
 from burnish.analysis.escape.facts import Access, Facts, Obstacle
 from burnish.analysis.escape.solver import CONSTANT, FOREIGN, LIBRARY, NUMBER, Node, Rule, Solver
@@ -78,16 +77,6 @@ class ConstraintGraph:
 
     def load(self, pointer: Node) -> Node:
         return self.solver.add(Rule.LOAD, object(), pointer)
-
-    def look_up(self, result: Node, address: Value) -> Node:
-        """What is read from a table of digits holds the addresses that the index does."""
-        for index in digits_looked_up(self.module, address):
-            if not isinstance(index, Constant):
-                self.flow(result, index)
-        return result
-
-    def text_at(self, address: Value) -> Node:
-        return self.look_up(self.load(self.node(address)), address)
 
     def store(self, pointer: Node, value: Node) -> None:
         self.solver.add(Rule.STORE, pointer, value)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from burnish.analysis.escape import extents
-from burnish.analysis.escape.extents import Conversion, Span
+from burnish.analysis.escape.extents import Span
 from burnish.analysis.escape.facts import Allocation, Obstacle, OtherInputs
 from burnish.analysis.escape.graph import ConstraintGraph
-from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node, Rule
+from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt
@@ -198,18 +198,13 @@ class LibraryCall:
             return graph.foreign if self._may_talk_to_unknown_code() else self._library.outside
         if end is not Endpoint.FORMATTED:
             value = self._call.arguments[end] if isinstance(end, int) else self._call
-            return graph.text_at(value) if value.type is PTR else graph.node(value)
+            return graph.load(graph.node(value)) if value.type is PTR else graph.node(value)
         if self._conversions is None:
             arguments = self._format_arguments()
             return graph.either(graph.load(arguments), arguments)
-        return graph.either(*map(self._printed, self._conversions))
-
-    def _printed(self, conversion: Conversion) -> Node:
-        graph = self._graph
-        if conversion.kind == "s":
-            return graph.text_at(conversion.argument)
-        number = graph.node(conversion.argument)
-        return graph.solver.add(Rule.TO_INTEGER, object(), number) if conversion.kind == "p" else number
+        texts = [graph.load(graph.node(value)) for kind, value, _ in self._conversions if kind == "s"]
+        numbers = [graph.node(value) for kind, value, _ in self._conversions if kind != "s"]
+        return graph.either(*texts, *numbers)
 
     def _write(self, end: int | Endpoint, data: Node) -> None:
         graph = self._graph
@@ -219,8 +214,6 @@ class LibraryCall:
                 graph.escape(data, f"'{self._row.name}' may send its address to code that is not hardened")
         elif end is Endpoint.FORMATTED:
             graph.store(self._format_arguments(), data)
-            if self._conversions is None or any(each.kind == "p" for each in self._conversions):
-                graph.store(self._format_arguments(), graph.solver.add(Rule.TO_POINTER, object(), data))
         elif end is Endpoint.RESULT and self._call.type is not PTR:
             graph.flow(self._call, data)
         else:

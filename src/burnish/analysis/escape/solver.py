@@ -1,8 +1,8 @@
 """Andersen's field-insensitive points-to analysis, solved by round-robin iteration over bit sets.
 
-Each object has three bits: for a pointer to it, for an integer that was cast from such a pointer, and for what was
-looked up by such an integer. That may be a digit of the address, but is far more often data at an offset. So it counts
-as an address only once the program makes a pointer of it.
+Each object has a bit for a pointer to it, and the next for an integer that was cast from such a pointer. Two more say
+that a pointer was moved by an index that holds either. Data that is read there tells as much as the index does, as in
+`digits[address & 15]`, and so holds the same addresses.
 `FOREIGN` stands for all memory that unknown code can reach, so sets need not list the objects that have escaped.
 """
 
@@ -25,7 +25,7 @@ class Outside(Enum):
     NUMBER = auto()
 
 
-_FORMS = 3
+_FORMS = 4
 FOREIGN, LIBRARY, CONSTANT, NUMBER = (1 << _FORMS * index for index in range(len(Outside)))
 
 
@@ -35,11 +35,14 @@ class Rule(Enum):
     TO_POINTER = auto()
     #: Keeps the addresses that were cast to integers, and drops those whose bytes were merely read.
     ONLY_CAST = auto()
-    #: For an index. The pointer that it moves hands the third form on to all that is loaded through it.
-    LOOK_UP = auto()
+    #: From an index to the pointer that it moves.
+    INDEX = auto()
     #: For a volatile access. A pointer that may have been made from a number may be a device's.
     OR_DEVICE = auto()
+    #: What is loaded may be a pointer, such as a row of a table of strings. So it stays moved by the same indices.
     LOAD = auto()
+    #: A load of what is surely no data.
+    LOAD_POINTER = auto()
     STORE = auto()
     #: A store, except that `FOREIGN` takes nothing.
     STORE_WITHIN = auto()
@@ -60,7 +63,7 @@ class Solver:
         self.contents: dict[int, int] = defaultdict(int, {FOREIGN: FOREIGN, LIBRARY: LIBRARY})
         self.read_only = CONSTANT | NUMBER
         self.escaped = FOREIGN
-        self._pointer_bits = 0
+        self._pointer_bits = self._address_bits = 0
         self._constraints: list[tuple[Rule, Node, Node]] = []
         for place in Outside:
             self.bit(place)
@@ -69,14 +72,16 @@ class Solver:
         if key not in self.bits:
             self.bits[key] = 1 << _FORMS * len(self.bits)
             self._pointer_bits |= self.bits[key]
+            self._address_bits |= self.bits[key] | self.bits[key] << 1
         return self.bits[key]
 
     def objects(self, addresses: int) -> int:
         """One bit for each object, whether its address is a pointer or an integer."""
         return (addresses | addresses >> 1) & self._pointer_bits
 
-    def _looked_up(self, addresses: int) -> int:
-        return addresses & self._pointer_bits << 2
+    def _indices(self, addresses: int) -> int:
+        """The addresses in the indices that have moved a pointer."""
+        return addresses >> 2 & self._address_bits
 
     def targets(self, node: Node) -> int:
         return self.objects(self.sets[node])
@@ -102,15 +107,15 @@ class Solver:
     def convert(self, rule: Rule, addresses: int) -> int:
         if rule is Rule.ONLY_CAST:
             return addresses & ~self._pointer_bits
-        objects, looked_up = self.objects(addresses), self._looked_up(addresses)
-        if rule is Rule.LOOK_UP:
-            return looked_up | (addresses & (self._pointer_bits & ~NUMBER) << 1) << 1
-        if rule is Rule.OR_DEVICE:
-            return looked_up | objects | (FOREIGN if objects & (CONSTANT | NUMBER) else 0)
+        objects, indices = self.objects(addresses), self._indices(addresses)
+        if rule is Rule.INDEX:
+            return (addresses & self._address_bits | indices) << 2
         if rule is Rule.TO_INTEGER:
-            return looked_up | objects << 1
+            return indices | objects << 1
+        if rule is Rule.OR_DEVICE:
+            return indices << 2 | objects | (FOREIGN if objects & (CONSTANT | NUMBER) else 0)
         # Arithmetic may have led anywhere, so the pointer is never known to stay within the program's objects.
-        return looked_up >> 2 | objects | CONSTANT | (FOREIGN if objects & NUMBER else 0)
+        return indices << 2 | objects | CONSTANT | (FOREIGN if objects & NUMBER else 0)
 
     def step(self) -> bool:
         """Apply every constraint once, and say whether any set grew."""
@@ -124,10 +129,11 @@ class Solver:
             if rule is Rule.STORE or rule is Rule.STORE_WITHIN:
                 stored[self.targets(target) & ~(0 if rule is Rule.STORE else FOREIGN)] |= addresses
                 continue
-            if rule is Rule.LOAD:
-                if addresses not in loaded:
-                    loaded[addresses] = self.stored_in(self.objects(addresses)) | self._looked_up(addresses)
-                addresses = loaded[addresses]
+            if rule is Rule.LOAD or rule is Rule.LOAD_POINTER:
+                objects, indices = self.objects(addresses), self._indices(addresses)
+                if objects not in loaded:
+                    loaded[objects] = self.stored_in(objects)
+                addresses = loaded[objects] | indices << 2 | (indices if rule is Rule.LOAD else 0)
             elif rule is not Rule.COPY:
                 addresses = self.convert(rule, addresses)
             if addresses & ~sets[target]:
