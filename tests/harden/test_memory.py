@@ -66,6 +66,12 @@ def test_no_write_misses_a_copy(tmp_path, flags):
         void plain_set(int *cell) { *cell = 1; }
         void plain_set_named(void) { named = 2; }
         void plain_follow(int **cell) { **cell = 3; }
+        int sscanf(const char *, const char *, ...);
+        void plain_spell(char byte) {
+          static char text[20], length;
+          int *cell;
+          if (!(text[length++] = byte)) sscanf(text, "%p", &cell), *cell = 5;
+        }
         void plain_call(void (*callback)(int *)) { int own = 4; callback(&own); }"""
     source = HERE / "unseen_writes.c"
     clang("-c", write(tmp_path, "plain.c", plain), "-o", tmp_path / "plain.o")

@@ -117,6 +117,17 @@ APART static void addresses_rebuilt_as_bytes(int n) {
   printf("%d %d\n", from_text, enciphered);
 }
 
+void plain_spell(char);
+
+APART static void address_sent_as_text(int n) {
+  static int cell;
+  char text[20], *at = text;
+  sprintf(text, "%p", &cell), cell = n;
+  do plain_spell(*at);
+  while (*at++);
+  printf("%d\n", peek(&cell));
+}
+
 /* The "C" locale has no such wide character. */
 APART static void failure_after_a_zero(int n) {
   static char text[9] = "zzzzzzzz";
@@ -178,7 +189,7 @@ APART static int nested(int depth, int *outer) {
 int main(int n, char **words) {
   other_code(n), library(n), printf("%d\n", first_number(n)), heap(n), addresses(n);
   generous_limits(n), spelled_addresses(n), addresses_from_constant_tables(n), addresses_from_any_table(n);
-  addresses_rebuilt_as_bytes(n), failure_after_a_zero(n);
+  addresses_rebuilt_as_bytes(n), address_sent_as_text(n), failure_after_a_zero(n);
   if (!setjmp(back)) nested(n, &n);
 #ifdef __BURNISH_HARDEN__
   return !burnish_scrub(-1) || __burnish_corrected;

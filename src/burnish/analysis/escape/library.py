@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from burnish.analysis.escape import extents
-from burnish.analysis.escape.extents import Span
+from burnish.analysis.escape.extents import Conversion, Span
 from burnish.analysis.escape.facts import Allocation, Obstacle, OtherInputs
 from burnish.analysis.escape.graph import ConstraintGraph
-from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node
+from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node, Rule
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt
@@ -202,9 +202,13 @@ class LibraryCall:
         if self._conversions is None:
             arguments = self._format_arguments()
             return graph.either(graph.load(arguments), arguments)
-        texts = [graph.load(graph.node(value)) for kind, value, _ in self._conversions if kind == "s"]
-        numbers = [graph.node(value) for kind, value, _ in self._conversions if kind != "s"]
-        return graph.either(*texts, *numbers)
+        return graph.either(*map(self._printed, self._conversions))
+
+    def _printed(self, conversion: Conversion) -> Node:
+        graph, argument = self._graph, self._graph.node(conversion.argument)
+        if conversion.kind == "s":
+            return graph.load(argument)
+        return graph.solver.add(Rule.TO_INTEGER, object(), argument) if conversion.kind == "p" else argument
 
     def _write(self, end: int | Endpoint, data: Node) -> None:
         graph = self._graph
