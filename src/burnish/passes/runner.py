@@ -23,7 +23,7 @@ from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
 from burnish.passes import constant_intrinsics
 from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.floating_point.barriers import with_barriers
-from burnish.passes.floating_point.objections import has_open_operation, linker_objection
+from burnish.passes.floating_point.objections import codegen_objection, has_open_operation, linker_objection
 from burnish.passes.floating_point.objections import objection as arithmetic_objection
 from burnish.passes.floating_point.pinning import with_pinned_extrema, with_pinned_products
 from burnish.passes.instrumentation import Instrumentation
@@ -202,7 +202,10 @@ class Pipeline:
         for each in hopeful:
             ours = donor.functions[each.names[0]]
             self.instrumentation.print_after(REOPTIMISE, ours)
-            each.objection = each.twin.objection(ours, bodies[each]) if each.twin else None
+            replaced = [clangs[start.name] for start in starts[each] if start.name in clangs]
+            each.objection = codegen_objection([*replaced, *(donor.functions[name] for name in each.names)])
+            if not each.objection and each.twin:
+                each.objection = each.twin.objection(ours, bodies[each])
             # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
             is_comparable = each.original.name in clangs and not any(_has_loop(source, c) for c in each.new_callees)
             if not each.objection and is_comparable:

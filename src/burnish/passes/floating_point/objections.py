@@ -1,7 +1,7 @@
 """Finds the functions that LLVM may not optimise again, since pins and barriers would not keep their bits."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from burnish.analysis.fp_environment import computes_on_floats, rounds
 from burnish.ir.assembly import inline_assembly, module_assembly
@@ -11,6 +11,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import DOUBLE, FLOAT, IntType
 from burnish.ir.values import InlineAsm
+from burnish.passes.floating_point.negations import is_fused_on_arm, may_merge_a_negation
 from burnish.passes.floating_point.operations import (
     Kind,
     floating_operands,
@@ -68,8 +69,15 @@ def linker_objection(functions: Sequence[Function], originals: Mapping[str, Func
         return [each if each and each.is_definition and not each.is_interposable else None for each in found]
 
     reached: set[Function | None] = reachable(functions, callees)
-    if any(each is None or has_open_operation(each) for each in reached):
+    if any(each is None or _is_open_to_linker(each) for each in reached):
         return "the linker might fold a product, an fmin or a maths function in it or in a callee, and so change bits"
+    return None
+
+
+def codegen_objection(optimised: Iterable[Function]) -> str | None:
+    """One more once LLVM is done, given clang's code and what would take its place."""
+    if any(map(may_merge_a_negation, optimised)):
+        return "on Arm, whether a negated sum of products gives 0 or -0 depends on the code around it"
     return None
 
 
@@ -78,6 +86,12 @@ def has_open_operation(function: Function) -> bool:
     calls = function.having(["call"])
     is_open = (kind_of(call) is Kind.FOLDABLE or may_be_fused_or_not(call) or may_choose_a_zero(call) for call in calls)
     return any(is_open) and not is_approximate(function)
+
+
+def _is_open_to_linker(function: Function) -> bool:
+    """It may also bring a negation to an explicit `fma`."""
+    is_negatable = any(map(is_fused_on_arm, function.having(["call"]))) and not is_approximate(function)
+    return is_negatable or has_open_operation(function)
 
 
 def _may_be_inlined(item: Instruction) -> bool:
