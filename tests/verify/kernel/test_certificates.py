@@ -1,5 +1,6 @@
 """A certificate that the search would never offer proves no wrong pair either."""
 
+from dataclasses import replace
 from random import Random
 from unittest.mock import Mock
 
@@ -8,6 +9,7 @@ import pytest
 from burnish.verify.kernel.certificate import (
     Certificate,
     Definition,
+    Expression,
     Lockstep,
     NotPoison,
     Ranking,
@@ -108,3 +110,52 @@ def test_no_view_makes_a_wrong_goal_unsatisfiable():
     body += "%r = icmp slt i8 %k, %n; ret i1 %r"
     text = pair("i1 (i8 noundef %i, i8 noundef %n)", body.format(0), body.format(2))
     assert Forged(text, Mock(try_to_refute=ask_at_random)).failure() == "the result may differ"
+
+
+@pytest.mark.parametrize("name", ["is_refuted", "failure"])
+def test_a_view_can_neither_answer_a_question_nor_change_it(name):
+    views = Mock(try_to_refute=lambda question, focus, effort: setattr(question, name, True))
+    with pytest.raises(AttributeError):
+        Forged(pair("i8 (i8 noundef %x)", "ret i8 %x", "ret i8 0"), views).failure()
+
+
+def test_a_loop_is_foreseen_only_from_the_cut_at_which_it_stands():
+    body = "e:; br label %{0}; {0}:; br label %{1}; {1}:; br i1 %k, label %{0}, label %x; x:; ret void"
+    forged = Forged(pair("void (i1 noundef %k)", body.format("a", "late"), body.format("b", "c")))
+    first = Lockstep(forged.loop("a"), forged.loop("b"), forged["a"], forged["b"])
+    forged.certificate.partners = lambda loop: [first, replace(first, cut=forged["late"], foresees_end=True)]
+    assert forged.failure() == "a loop is cut in two places"
+
+
+def test_the_test_of_a_stuttering_target_is_shown_defined_before_it_is_assumed():
+    target = """e:; br label %head; head:; %i = phi i8 [0, %e], [%j, %body]; %stop = icmp uge i8 %i, %n
+        br i1 %stop, label %x, label %body
+        body:; %j = add nsw i8 %i, 1; %unused = udiv i8 1, %j; br label %head; x:; ret void"""
+    forged = Forged(pair("void (i8 noundef %n)", "ret void", target))
+    forged.certificate.treatment = lambda loop: Stuttering(forged["body"])
+    forged.certificate.may_be_undef = lambda variable: False
+    forged.certificate.review = Mock()
+    assert forged.failure() == "the condition of a branch may be poison"
+    [first], _ = forged.certificate.review.call_args_list[0]
+    assert all(each.at.block is forged["head"] for each in first)
+
+
+@pytest.mark.parametrize(
+    ("call", "failure"),
+    [("", None), ("call void @unlock()", "the target may write memory that the source leaves alone")],
+)
+def test_a_write_before_a_call_does_not_lengthen_a_later_sweep(call, failure):
+    start = f"%end = getelementptr i8, ptr @A, i64 9; store i8 1, ptr %end; {call}"
+    source = f"""e:; {start}; br label %head; head:; %i = phi i64 [0, %e], [%j, %body]
+        %done = icmp eq i64 %i, 9; br i1 %done, label %x, label %body
+        body:; %at = getelementptr i8, ptr @A, i64 %i; store i8 0, ptr %at; %j = add i64 %i, 1; br label %head
+        x:; ret void"""
+    target = f"{start}; call void @llvm.memset.p0.i64(ptr @A, i8 0, i64 9, i1 false); store i8 1, ptr %end; ret void"
+    rest = "@A = global [10 x i8] zeroinitializer\ndeclare void @unlock() memory(inaccessiblemem: readwrite)"
+    forged = Forged(pair("void () mustprogress", source, target, rest))
+    forged.certificate.treatment = lambda loop: Stuttering(forged["head"])
+    forged.certificate.definitions = lambda cut: [Definition(Slot(forged["i"]), COUNT)]
+    forged.certificate.max_count = lambda loop, factor: 9
+    forged.certificate.final_counts = lambda cut: [Expression("const", (9, 64))]
+    forged.certificate.fills = lambda cut: (forged["body"].instructions[1], False)
+    assert forged.failure() == failure

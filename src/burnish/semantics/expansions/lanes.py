@@ -39,9 +39,9 @@ class _Lanes(Expansion):
                 case Addressing.CONTIGUOUS:
                     pointer: Value = self.address(type, base, access.element(lane, count))
                 case Addressing.PACKED:
-                    # One poison lane of the mask leaves no later lane a place.
-                    step = mask if is_on is mask else self.select(mask, is_on, is_on)
-                    pointer, base = base, self.address(type, base, self.cast("zext", step, I64))
+                    # One reading of the mask fills this lane and places the later ones, unless it is poison.
+                    mask = mask if is_on is mask else self.select(mask, is_on, is_on)
+                    pointer, base = base, self.address(type, base, self.cast("zext", mask, I64))
                 case Addressing.SCATTERED:
                     pointer = self._lane(base, lane)
             results.append(self._accessed(pointer, datum, mask, is_on))

@@ -248,14 +248,17 @@ def _find_byte(call: _Call) -> Value | None:
     is_whole = is_string or (limit is not None and limit <= len(data))
     if call.name == "memrchr" and not is_whole:
         return None
-    place = _place_of(call, data[:limit], bytes.rfind if call.name in ("strrchr", "memrchr") else bytes.find)
+    find = bytes.rfind if call.name in ("strrchr", "memrchr") else bytes.find
+    place = _place_of(call, data[:limit], find)
     is_found = call.icmp("ne", place, -1)
+    # Where `place` may vary with undef, a second reading of it could be -1.
+    offset = place if len(set(data[:limit])) > 1 else find(data[:limit], data[0])
     if not is_whole:
         size = call.constrained(call.arguments[2], NOUNDEF)
         is_within = call.icmp("ule", size, len(data))
         call.undeclared("llvm.assume", VOID, call.select(is_within, const_int(I1, 1), is_found))
         is_found = call.icmp("ult", place, size)
-    return call.select(is_found, call.moved(call.arguments[0], place), NULL)
+    return call.select(is_found, call.moved(call.arguments[0], offset), NULL)
 
 
 @_rule("strcmp strncmp")

@@ -6,6 +6,7 @@ query takes some of them and leaves terms opaque, as the certificate chooses, so
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from itertools import product
@@ -14,6 +15,7 @@ from burnish.smt.bdd import Cond, Demand
 from burnish.smt.solver import Answer
 from burnish.verify.kernel.certificate import Views
 from burnish.verify.kernel.queries import Queries, Seen
+from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.intervals import Interval, interval_of
 from burnish.verify.kernel.terms.nodes import Node, signed
@@ -274,14 +276,26 @@ def _paired_operands(guard: Cond, a: Node, b: Node) -> list[tuple[Cond, Node, No
     return [(guard, x, y) for x, y in zip(left, right, strict=True)]
 
 
+@dataclass(frozen=True, eq=False)
 class Question:
-    """Whether `failure` can hold: which facts bear on that, in as simple a form as it allows."""
+    """Whether `failure` can hold: which facts bear on that, in as simple a form as it allows.
 
-    def __init__(self, facts: Facts, failure: Cond) -> None:
-        self.facts, self._terms, self.failure = facts, facts.terms, failure
-        self._regions: dict[tuple[Node, bool], Cond] = {}
-        self._lemmas: list[Cond] = []
-        self.is_refuted = False
+    The search is handed it, and can neither change the question nor answer it.
+    """
+
+    facts: Facts
+    failure: Cond
+    _regions: dict[tuple[Node, bool], Cond] = field(default_factory=dict)
+    _lemmas: list[Cond] = field(default_factory=list)
+    _answers: set[Answer] = field(default_factory=set)
+
+    @property
+    def _terms(self) -> Terms:
+        return self.facts.terms
+
+    @property
+    def is_refuted(self) -> bool:
+        return Answer.UNSAT in self._answers
 
     @cached_property
     def atoms(self) -> list[Node]:
@@ -304,13 +318,13 @@ class Question:
     def relate_neighbours(self, atoms: Iterable[Node], seen: Seen) -> list[Cond]:
         """From now on, state the lemmas that relate these comparisons to their neighbours that are seen."""
         pairs = (pair for atom in atoms for pair in self._terms.neighbours(atom))
-        self._lemmas = [lemma for other, lemma in pairs if other.level >= 0 and other.atom in seen]
+        self._lemmas[:] = [lemma for other, lemma in pairs if other.level >= 0 and other.atom in seen]
         return list(self._lemmas)
 
     def ask(self, seen: Seen, work: int | None, is_glance: bool = True, with_facts: bool = True) -> Answer:
         premises = self.premises(seen, is_glance) if with_facts else [self.failure.projected(seen)]
         answer = self.facts.queries.check(premises, seen, work)
-        self.is_refuted |= answer is Answer.UNSAT
+        self._answers.add(answer)
         return answer
 
     def conditions(self, atoms: list[Node]) -> list[Node]:

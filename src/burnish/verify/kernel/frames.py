@@ -6,7 +6,7 @@ and which is never compared, so either side may drop or split it. Any other is i
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, takewhile
 
 from burnish.errors import Unsupported
 from burnish.ir.attributes import Capture, captures_of
@@ -56,8 +56,12 @@ def base_pointer(pointer: Value) -> Value:
 
 
 def is_static(alloca: Instruction) -> bool:
+    """Whether it lasts until the return. A `stackrestore` pops what was allocated after its `stacksave`."""
     is_fixed = all(isinstance(count, ConstInt) for count in alloca.operands)
-    return is_fixed and alloca.block is alloca.block.function.entry and not alloca.flags
+    if not is_fixed or alloca.block is not alloca.block.function.entry or alloca.flags:
+        return False
+    earlier = takewhile(lambda item: item is not alloca, alloca.block.instructions)
+    return not any(item.site and intrinsic_name(item) == "stacksave" for item in earlier)
 
 
 @dataclass(eq=False)

@@ -194,6 +194,9 @@ class LibraryExecutor(UnwindingExecutor):
         zero = Fill(Chunk(terms.const(0, 8), self.memories.number, terms.false))
         content = zero if row.allocation.is_zeroed else self.memories.uninitialised
         if call in self.side.frame.elided:
+            if row.allocation.throws:
+                # It never gives null, so one that is too large succeeds as far as it can.
+                size = terms.ite(terms.negative(size), terms.invert(terms.signed_min(size)), size)
             return self._allocate_unseen(call, size, content, self._heap_alignment)
         effects, operands = effects_of(call), [(Lane(size, terms.false),)]
         errno = (self.objects.errno,) * effects.writes_errno

@@ -92,6 +92,8 @@ class Context:
         #: The unknowns that are half of a pointer.
         self.pointer_parts: set[Node] = set()
         self.has_choices = False
+        #: Whether the source has run a `ptrtoint`. Unlike `ptrtoaddr`, that lets a number become a pointer again.
+        self.source_exposes = False
         #: The shared choices that the target has been seen to make more than once on a path.
         self.repeated_choices: set[Hashable] = set()
         self.demands: Demands = {}

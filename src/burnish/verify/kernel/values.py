@@ -346,6 +346,9 @@ class ValueExecutor(ABC):
             case "addrspacecast":
                 value, is_unsupported = objects.cast(first, given, type)
                 return Lane(value, poison | is_unsupported)
+        self.context.source_exposes |= name == "ptrtoint" and self.is_source
+        if name == "ptrtoaddr" and not self.is_source and self.context.source_exposes:
+            raise Unsupported("a ptrtoaddr that may stand for a ptrtoint")
         if given is PTR:
             self._assume_disjoint(first.operands[0])
         return Lane(terms.resize(objects.number(first, given), objects.layout.bits(type)), poison)
