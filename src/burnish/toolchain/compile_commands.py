@@ -13,7 +13,7 @@ import subprocess
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -43,6 +43,7 @@ _DROPPED_WITH_VALUE = frozenset(
 #: GCC takes the next word for these, and clang does not.
 _GCCS_WITH_VALUE = frozenset(["-aux-info", "-dumpbase", "-dumpbase-ext", "-wrapper"])
 _HANDING_ON = frozenset(["-Xclang", "-Xpreprocessor", "-Xarch_host", "-mllvm"])
+_ADDS_TEXT = re.compile(r"-include|-imacros|-[DU].*", re.DOTALL)
 _HEADER_OPTION = re.compile(r"(-[DUI]|-i(?:nclude|macros|system|quote|dirafter|sysroot)|--sysroot=?)(.*)", re.DOTALL)
 #: The dependency options among those that `-Wp` hands to the preprocessor.
 _PREPROCESSOR_DEPENDENCIES = re.compile(r",-(MM?D|M[FTQ]|[\w-]+-file),[^,]*|,-M[MPG]?(?=,|$)")
@@ -293,6 +294,8 @@ def _for_clangs_driver(arguments: Sequence[str]) -> Iterator[str]:
             next(words, "")
         elif word in ("-specs", "--specs"):
             yield f"{word}={next(words, '')}"
+        elif takes_next(word):
+            yield from (word, *islice(words, 1))
         elif word.startswith("-Wc,"):  # Libtool hands these to the compiler.
             yield from word.split(",")[1:]
         elif not word.startswith("-Wp,"):
@@ -336,10 +339,13 @@ def _header_options(flags: Sequence[str], directory: Path) -> Iterator[str]:
 
 
 def _relevant(options: Iterable[_Option], unknown: Collection[str]) -> Iterator[str]:
-    """Without the dropped options, nor those that only GCC knows."""
-    for name, words in options:
+    """Without the dropped options, nor those that only GCC knows. The driver puts those behind `-Xclang` last."""
+    for name, words in sorted(options, key=lambda each: each.words[0] == "-Xclang"):
         if words[0] in _TRANSLATED:
             yield from _TRANSLATED[name]
+        elif _ADDS_TEXT.fullmatch(name):
+            # Behind `-Xclang`, as CMake puts it, it would act again when preprocessed text is compiled.
+            yield from ("-Xpreprocessor" if word == "-Xclang" else word for word in words)
         elif not (words[0] in unknown or name in _DROPPED_WITH_VALUE or _DROPPED.fullmatch(name)):
             yield from words
 
