@@ -58,8 +58,8 @@ class Compilation:
         self._job = _with_piped_headers_copied(job, scratch)
         #: The module as the latest step left it.
         self._ir = scratch / "module.ll"
-        #: Where clang lists the files that the source includes.
-        self._headers = scratch / "headers"
+        #: The files that the last run on the source has read, as a rule for `make`.
+        self._rule = b""
         self._changed = False
         self._later_messages = b""
 
@@ -104,7 +104,7 @@ class Compilation:
 
     def _optimise_with_clang(self) -> tuple[CompletedProcess[bytes], str]:
         """The result of the step that read the source, and the optimised IR if there is any."""
-        job = self._job.writing_ir(self._ir).adding("-header-include-file", str(self._headers))
+        job = self._job.writing_ir(self._ir)
         if needs_positions(self._options) or job.find("-stack-usage-file"):
             job = job.adding(TRACK_POSITIONS)
         if not selected(FRONT_END, self._options):
@@ -119,13 +119,18 @@ class Compilation:
         optimised = self._continue_from_ir(self._with_snapshot(self._job.writing_ir(self._ir)))
         return (self._blame(optimised), "") if optimised.returncode else (first, read_ir(self._ir))
 
-    def _read_source(self, job: Job, capture: bool = True) -> CompletedProcess[bytes]:
-        included = self._headers.read_bytes().splitlines() if self._headers.exists() else []
-        for header in (Path(os.fsdecode(name)) for name in included):
-            if is_pipe(header):
-                cause = f"it must be read twice, but it includes the pipe {header}; give that with -include"
-                raise InputError(cause, Position(self._name))
-        return processes.run(job.command, self._source, capture=capture)
+    def _read_source(self, job: Job) -> CompletedProcess[bytes]:
+        self._check_repeatable()
+        if job.value("-dependency-file") is None:
+            job = job.adding("-dependency-file", str(self._scratch / "rule"), "-MT", "all")
+        done = processes.run(job.command, self._source, capture=True)
+        rule = Path(job.value("-dependency-file") or "")
+        self._rule = rule.read_bytes() if rule.is_file() else b""
+        return done
+
+    def _check_repeatable(self) -> None:
+        if pipe := next((name for name in map(os.fsdecode, self._rule.split()) if is_pipe(Path(name))), None):
+            raise InputError(f"it must be read twice, and so cannot take in the pipe {pipe}", Position(self._name))
 
     def _with_snapshot(self, job: Job) -> Job:
         if not selected(EARLY, self._options):
@@ -211,7 +216,8 @@ class Compilation:
         return job
 
     def _run_as_clang(self) -> int:
-        return self._read_source(self._job, capture=False).returncode
+        self._check_repeatable()
+        return processes.run(self._job.command, self._source).returncode
 
     def _fail(self, error: InputError) -> int:
         processes.tell(f"{error}\n")

@@ -19,17 +19,8 @@ _REMEDY = "install clang 22 with its runtimes and name it in BURNISH_CLANG"
 _PATIENCE_SECONDS = 5
 #: `zig cc` reads these differently from clang, or builds its C library anew for each value of them.
 _NOT_FOR_ZIG = (
-    "--target=",
-    "-target",
-    "-march=",
-    "-mcpu=",
-    "-mtune=",
-    "-mfpu=",
-    "-O",
-    "-x",
-    "-save-temps",
-    "-fuse-ld=",
-    "-M",
+    *("--target=", "-target", "-march=", "-mcpu=", "-mtune=", "-mfpu="),
+    *("-O", "-x", "-save-temps", "-fuse-ld=", "-M"),
 )
 
 

@@ -67,7 +67,7 @@ def _convert(like: Job, action: str, module: bytes) -> bytes:
 
 
 def _run(command: Sequence[str], input: bytes = b"") -> bytes:
-    done = subprocess.run(command, input=input, capture_output=True, check=False)
+    done = subprocess.run(command, input=input, capture_output=True, close_fds=False)
     if done.returncode:
         raise LlvmFailure(os.fsdecode(done.stderr).strip())
     return done.stdout
