@@ -1,4 +1,5 @@
 /* Memory is written in ways that no store shows. The scrub at the end finds any copy that was left behind. */
+#define _GNU_SOURCE
 #include <burnish.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -119,13 +120,33 @@ APART static void addresses_rebuilt_as_bytes(int n) {
 
 void plain_spell(char);
 
-APART static void address_sent_as_text(int n) {
-  static int cell;
+APART static void addresses_sent_as_text(int n) {
+  static int cell, by_environment;
   char text[20], *at = text;
   sprintf(text, "%p", &cell), cell = n;
   do plain_spell(*at);
   while (*at++);
-  printf("%d\n", peek(&cell));
+  char handle[20];
+  sprintf(handle, "%p", &by_environment), setenv("HANDLE", handle, 1);
+  *(int *)strtoul(getenv("HANDLE"), 0, 16) = 13;
+  printf("%d %d\n", peek(&cell), peek(&by_environment));
+}
+
+APART static void addresses_that_the_library_gives_back(int n) {
+  static int in_line, in_memory, in_block, in_bytes, in_command;
+  char *line = 0, *block, memory[20];
+  size_t size;
+  int *cell, *sent = &in_bytes;
+  FILE *file = tmpfile(), *stream = fmemopen(memory, sizeof memory, "w");
+  fprintf(file, "%p", &in_line), rewind(file), getline(&line, &size, file), sscanf(line, "%p", &cell), *cell = n;
+  fprintf(stream, "%lu", (long)&in_memory), fclose(stream), *(int *)atol(memory) = n;
+  asprintf(&block, "%p", &in_block), *(int *)strtoul(block, 0, 16) = n;
+  stream = open_memstream(&block, &size), fwrite(&sent, sizeof sent, n, stream), fclose(stream);
+  **(int **)block = n;
+  char command[30];
+  long echoed;
+  sprintf(command, "echo %ld", (long)&in_command), fscanf(popen(command, "r"), "%ld", &echoed), *(int *)echoed = n;
+  printf("%d %d %d %d %d\n", peek(&in_line), peek(&in_memory), peek(&in_block), peek(&in_bytes), peek(&in_command));
 }
 
 /* The "C" locale has no such wide character. */
@@ -189,7 +210,8 @@ APART static int nested(int depth, int *outer) {
 int main(int n, char **words) {
   other_code(n), library(n), printf("%d\n", first_number(n)), heap(n), addresses(n);
   generous_limits(n), spelled_addresses(n), addresses_from_constant_tables(n), addresses_from_any_table(n);
-  addresses_rebuilt_as_bytes(n), address_sent_as_text(n), failure_after_a_zero(n);
+  addresses_rebuilt_as_bytes(n), addresses_sent_as_text(n), addresses_that_the_library_gives_back(n);
+  failure_after_a_zero(n);
   if (!setjmp(back)) nested(n, &n);
 #ifdef __BURNISH_HARDEN__
   return !burnish_scrub(-1) || __burnish_corrected;

@@ -7,7 +7,7 @@ from burnish.analysis.escape import extents
 from burnish.analysis.escape.extents import Conversion, Span
 from burnish.analysis.escape.facts import Allocation, Obstacle, OtherInputs
 from burnish.analysis.escape.graph import ConstraintGraph
-from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node, Rule
+from burnish.analysis.escape.solver import EXPOSED, FOREIGN, LIBRARY, NUMBER, Node, Rule
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt
@@ -17,6 +17,7 @@ from burnish.semantics.libcall_types import (
     Copy,
     CType,
     Endpoint,
+    Extent,
     LibraryFunction,
     PointerParameter,
     State,
@@ -31,6 +32,7 @@ DESCRIPTOR_TRANSFERS = (
     *("read", "readv", "recv", "recvfrom", "recvmsg", "__read_chk", "__recv_chk", "__recvfrom_chk"),
     *("write", "writev", "send", "sendto", "sendmsg"),
 )
+_MEMORY_STREAMS = ("fmemopen", "open_memstream", "fopencookie")
 _STANDARD_ERROR = 2
 _FINDS_BYTE = re.compile(r"(str|mem)r?chr(nul)?")
 _PARSES_NUMBER = re.compile(r"ato\w+|\w*strto(u?ll?|[iu]max|[dfl]|ld)")
@@ -47,6 +49,7 @@ class Library:
         self.graph, self.call_back, self.allocators_are_values = graph, call_back, allocators_are_values
         #: All that is written to files and streams, and so may be read back.
         self.outside = graph.holding(NUMBER << 1)
+        graph.solver.add(Rule.ONLY_CAST, EXPOSED, self.outside)
         unmodelled = graph.module.functions.keys() - LIBRARY_FUNCTIONS.keys()
         #: Whether unknown code may be at the other end of a file descriptor.
         self.shares_descriptors = any(name in others.used or name in unmodelled for name in DESCRIPTOR_TRANSFERS)
@@ -94,6 +97,9 @@ class LibraryCall:
         is_stream = parameter.is_handle and State.SYSTEM in row.writes and State.PROGRAM not in row.writes
         if parameter.receives:
             graph.store(pointer, self._address(parameter.receives))
+        if parameter.size is Extent.STRING and State.SYSTEM in row.writes:
+            # The name of a file, or a command, may be read back too.
+            graph.solver.add(Rule.ONLY_CAST, self._library.outside, graph.load(pointer))
         if parameter.is_captured or parameter.is_followed:
             graph.escape(pointer, f"its address is passed to '{row.name}'")
         elif row.callback and index == row.callback.function:
@@ -186,7 +192,9 @@ class LibraryCall:
             graph.facts.obstacles.append(Obstacle(self._arguments[0], reason, (format, extents.FAILS_AFTER_ZERO)))
 
     def _may_talk_to_unknown_code(self) -> bool:
-        """The standard streams are taken to lead out of the process."""
+        """The standard streams are taken to lead out of the process. A stream in memory may get whole pointers."""
+        if self._row.name.startswith("fwrite"):
+            return any(name in self._graph.module.functions for name in _MEMORY_STREAMS)
         if self._row.name not in DESCRIPTOR_TRANSFERS or not self._library.shares_descriptors:
             return False
         descriptor = self._call.arguments[0]
@@ -214,10 +222,12 @@ class LibraryCall:
         graph = self._graph
         if end is Endpoint.OUTSIDE:
             graph.flow(self._library.outside, data)
-            if self._may_talk_to_unknown_code():
+            if self._may_talk_to_unknown_code() or State.ENVIRONMENT in self._row.writes:
                 graph.escape(data, f"'{self._row.name}' may send its address to code that is not hardened")
         elif end is Endpoint.FORMATTED:
             graph.store(self._format_arguments(), data)
+            if self._conversions is None or any(each.kind == "p" for each in self._conversions):
+                graph.store(self._format_arguments(), graph.solver.add(Rule.TO_POINTER, object(), data))
         elif end is Endpoint.RESULT and self._call.type is not PTR:
             graph.flow(self._call, data)
         else:

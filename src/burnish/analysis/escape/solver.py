@@ -27,6 +27,8 @@ class Outside(Enum):
 
 _FORMS = 4
 FOREIGN, LIBRARY, CONSTANT, NUMBER = (1 << _FORMS * index for index in range(len(Outside)))
+#: The node of the addresses that the C library was given as numbers or text. Any memory outside may give them back.
+EXPOSED: Node = object()
 
 
 class Rule(Enum):
@@ -114,6 +116,8 @@ class Solver:
             return indices | objects << 1
         if rule is Rule.OR_DEVICE:
             return indices << 2 | objects | (FOREIGN if objects & (CONSTANT | NUMBER) else 0)
+        if objects & (FOREIGN | LIBRARY):
+            objects |= self.targets(EXPOSED)
         # Arithmetic may have led anywhere, so the pointer is never known to stay within the program's objects.
         return indices << 2 | objects | CONSTANT | (FOREIGN if objects & NUMBER else 0)
 
