@@ -248,7 +248,9 @@ class _Parts:
             if (place or pointer not in accessed) and (parts := self._parts(history := self._history(pointer))):
                 key, start = ("handed over", item.opcode, index, self._shape(parts)), self._only_start(history, item)
                 yield item, Demand(key, _STRAYS, [pointer, start or pointer, *place], is_timed=_is_event(item))
-                yield from self._merged(history) if start is None else ()
+                # The source may have chosen between this part and a pointer that is free to go further.
+                chosen = [(item, Demand(("merged", self._shape(parts)), _STRAYS, [pointer, start]))] if start else []
+                yield from chosen or self._merged(history)
 
     def _merged(self, history: set[Value]) -> _Found:
         """Where a choice is made among parts, the source must choose the same."""
@@ -329,8 +331,11 @@ def _may_end_object(item: Instruction) -> bool:
 
 
 def _known_callee(item: Instruction) -> Function | None:
+    """A compiler may call the external definition in place of an `inline` one."""
     callee = item.block.function.module.functions.get(item.callee or "")
-    return callee if callee and callee.is_definition and not callee.is_interposable else None
+    if not callee or not callee.is_definition:
+        return None
+    return None if callee.is_interposable or "available_externally" in callee.keywords else callee
 
 
 @lru_cache(maxsize=1 << 10)
@@ -338,13 +343,13 @@ def _may_end_object_within(function: Function) -> bool:
     """Or within a function that it calls. Their own locals count only if a pointer to one may outlast it."""
     reached = [function]
     for each in map(_as_written, reached):
-        calls = [item for item in each.instructions() if item.site and intrinsic_name(item) != "lifetime.end"]
-        if any(not _known_callee(call) and _may_itself_end_object(call) for call in calls):
+        items = [item for item in each.instructions() if intrinsic_name(item) != "lifetime.end"]
+        if any(not _known_callee(item) and _may_itself_end_object(item) for item in items):
             return True
         users = each.users()
         if any(is_captured(local, users) for local in each.having(("alloca",))):
             return True
-        reached += [callee for callee in dict.fromkeys(map(_known_callee, calls)) if callee and callee not in reached]
+        reached += [callee for callee in dict.fromkeys(map(_known_callee, items)) if callee and callee not in reached]
     return False
 
 
@@ -361,7 +366,9 @@ def _may_itself_end_object(item: Instruction) -> bool:
         return bool(row.runs_other_code or row.deallocation or (State.HEAP in row.writes and _is_given_pointer(item)))
     if name := intrinsic_name(item):
         return name in ("lifetime.end", "stackrestore")
-    return bool(item.site) and effects_of(item).writes_memory
+    # An atomic write may let another thread free it.
+    is_atomic = item.opcode in ("atomicrmw", "cmpxchg") or (item.opcode == "store" and "atomic" in item.flags)
+    return is_atomic or (bool(item.site) and effects_of(item).writes_memory)
 
 
 def _is_given_pointer(call: Instruction) -> bool:
@@ -375,6 +382,7 @@ def _uses_of_dead(cfg: CFG, is_source: bool) -> _Found:
     """
     ending = [block for block in cfg.order if not is_source and any(map(_may_end_object, block.instructions))]
     later = reachable([each for block in ending for each in block.successors], lambda block: block.successors)
+    users = cfg.function.users()
     for block in cfg.order:
         may_be_dead, pending = is_source or block in later, dict[Value, Instruction]()
         for item in block.instructions:
@@ -382,7 +390,8 @@ def _uses_of_dead(cfg: CFG, is_source: bool) -> _Found:
             if may_be_dead and (is_use or (is_source and (item.site or item.opcode == "ret") and _is_own_use(item))):
                 used = item.operands[:1] if item.opcode == "store" else item.operands
                 pending |= {_base(each): item for each in used if each.type is PTR and _base(each) not in pending}
-            if is_source and item.opcode == "load" and item.type is PTR and "noundef" in item.metadata:
+            is_read = item.opcode == "load" and item.type is PTR and "noundef" in item.metadata
+            if is_read and (is_source or (may_be_dead and not users.get(item))):
                 yield item, _alive(item)
             if item.opcode in ("load", "store") and not is_source and not item.flags:
                 pending.pop(_base(item.operands[-1]), None)
@@ -394,7 +403,9 @@ def _uses_of_dead(cfg: CFG, is_source: bool) -> _Found:
 
 
 def _is_event(item: Instruction) -> bool:
-    return item.opcode != "store" and intrinsic_name(item) != "assume" and not effects_of(item).is_removable
+    if item.opcode == "store":
+        return "atomic" in item.flags
+    return intrinsic_name(item) != "assume" and not effects_of(item).is_removable
 
 
 def _alive(pointer: Value) -> Demand:
