@@ -20,14 +20,13 @@ from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME, ZIG_LIBRARY
 from burnish.toolchain.bundled_library import doubtful_name
 from burnish.toolchain.clang import named_target
+from burnish.toolchain.gcc_releases import ANY_GCC, WITHOUT_VALUE, distinct_releases
 from burnish.toolchain.predefined_macros import Difference, output_of
 from burnish.toolchain.preprocessed_text import passages
 from burnish.toolchain.selected_text import SELECTING, Macro, Meaning, Selection, is_made_of, may_paste, tokens_of
 from burnish.toolchain.source_text import spliced, without_comments_or_literals
 from burnish.toolchain.uncertain_macros import Flags, clang_guesses, gcc_guesses, pasted_macro
 
-#: Stand-ins for every release, where the build's is not known.
-_ANY_GCC = ("4.9", *(f"{major}.2" for major in range(5, 17)))
 _MOST_GUESSES = 72
 
 _CLANG_ONLY = (
@@ -49,7 +48,6 @@ _COMPILABLE = ("-isystem", f"{RUNTIME}/gcc")
 _NO_ANSWERS = ("-U__has_embed", *(f"-D{test}(x)=0" for test in _SHARED_TESTS))
 #: Under `-fdirectives-only` clang prints each `-U`, but not the `-D` that may follow it.
 _COMMANDED_UNDEFS = re.compile(rb'^(# \d+ "<.*\n)(?:(?:#undef .*)?\n)+', re.MULTILINE)
-_WITHOUT_VALUE = re.compile(r"(?:\bdefined\b[ \t(]*|#[ \t]*(?:(?:el)?ifn?def|define|undef)[ \t]+)(\w+)")
 
 
 class Preprocessing(NamedTuple):
@@ -99,7 +97,7 @@ def readings(files: Sequence[Preprocessing], compiler: BuildCompiler, directory:
     if family == "clang" and files[-1].preprocessor and not names.isdisjoint(_SHARED_TESTS):
         answers = _answers(files[-1].preprocessor, names)
         return [[_as_built(file, answers).flags for file in files]]
-    versions = () if family == "clang" else [version] if version else _ANY_GCC
+    versions = () if family == "clang" else [version] if version else ANY_GCC
     return _possible_readings(files, family, versions)
 
 
@@ -249,14 +247,13 @@ def _without_identity(file: Preprocessing) -> Preprocessing:
     return file._replace(differences=[each for each in file.differences if not _ANY_MACRO.search(each.name)])
 
 
-def gcc_identities(text: bytes, is_newest: bool = False) -> list[Flags]:
-    """The flags with which clang passes for each GCC that this source text may tell from it, or for the newest."""
+def gcc_identities(text: bytes) -> list[Flags]:
+    """The flags with which clang passes for each GCC that this source text may tell from it."""
     code = os.fsdecode(without_comments_or_literals(spliced(text)))
-    versions = _ANY_GCC if "__GNUC_" in _WITHOUT_VALUE.sub(" ", code) and not is_newest else _ANY_GCC[-1:]
     ways = [(), _NO_ANSWERS] if "__has_" in code else [()]
-    identities = [(*_identity(each), *_COMPILABLE, *answers) for each in versions for answers in ways]
+    identities = [(*_identity(each), *_COMPILABLE, *answers) for each in distinct_releases(code) for answers in ways]
     names = sorted(set(re.findall(r"\w+", code)) - {"__STDC_VERSION__"})
-    guesses = [flags for name in names for flags in gcc_guesses(name, False, (), _ANY_GCC) or ()]
+    guesses = [flags for name in names for flags in gcc_guesses(name, False, (), ANY_GCC) or ()]
     guesses += [(f"-D__has_include(x)={answer}",) for answer in (0, 1) if "__has_include" in names]
     return (identities if _ANY_MACRO.search(code) else []) + guesses
 
@@ -285,12 +282,12 @@ def _own_code(file: Preprocessing, flags: Flags) -> _OwnCode:
     output = _predefinitions((*command[:-1], *flags), file.directory) + _COMMANDED_UNDEFS.sub(rb"\1", done.stdout)
     selection = Selection.of(output, file.directory, _own_folders(file))
     text = " ".join([_text_of(selection.own_files), *file.command])
-    evaluated = selection.reach(tokens_of(_WITHOUT_VALUE.sub(" ", text)), selection.standard_macros)
+    evaluated = selection.reach(tokens_of(WITHOUT_VALUE.sub(" ", text)), selection.standard_macros)
     if may_paste(evaluated):
         known = (*_TESTS, *(each.name for each in file.differences))
         evaluated |= {name for name in known if is_made_of(name, evaluated)}
     meaning = None if done.returncode else selection.meaning(selection.standard_macros)
-    return _OwnCode(flags, selection, meaning, frozenset(_WITHOUT_VALUE.findall(text)), evaluated)
+    return _OwnCode(flags, selection, meaning, frozenset(WITHOUT_VALUE.findall(text)), evaluated)
 
 
 @cache

@@ -108,8 +108,6 @@ class Verification(Finding):
     error: Exception | None = field(default=None, repr=False)
     #: The functions that run on the counterexample, and the variables that they name.
     involved: frozenset[str] = field(default=frozenset(), repr=False)
-    #: The functions of C whose code its proofs have executed.
-    executed: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __str__(self) -> str:
         line = f"{self.position}: {self.function}: {self.message}"

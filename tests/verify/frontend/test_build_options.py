@@ -34,10 +34,8 @@ def test_the_options_of_a_script_go_with_those_of_one_that_it_includes():
     assert ("-DB", "-DA") in [each.flags for each in found]
 
 
-def footprint(code, edits=("x / 2", "x >> 1"), decided=(), executed=None):
-    return Versions([f'# 1 "a.c"\n{code}'.replace("HALF", each).encode() for each in edits]).footprint(
-        decided, executed
-    )
+def footprint(code, edits=("x / 2", "x >> 1"), decided=()):
+    return Versions([f'# 1 "a.c"\n{code}'.replace("HALF", each).encode() for each in edits]).footprint(decided)
 
 
 @pytest.mark.parametrize(
@@ -79,15 +77,14 @@ def test_a_verdict_rests_on_a_type_however_the_way_to_it_is_declared(code):
 
 
 @pytest.mark.parametrize(
-    ("type", "executed", "differs"),
-    [("long", {"f"}, False), ("long", {"f", "get"}, True), ("int *", {"f"}, True), ("_Atomic int", {"f"}, True)],
+    "code",
+    [
+        "static void drop(void *p) { if (sizeof(T) == 8) free(p); } int f(int x, void *p) { drop(p); return HALF; }",
+        "static int v; void set(void) { if (sizeof(T) == 8) v = 1; } int f(int x) { return v + HALF; }",
+    ],
 )
-def test_a_callee_that_no_proof_executes_may_compute_with_other_numbers(type, executed, differs):
-    code = (
-        "typedef %s U; typedef U T; static int get(void) { T n = 0; return !n; } int f(int x) { get(); return HALF; }"
-    )
-    before, after = (footprint(code % each, decided={"f"}, executed=executed) for each in ("int", type))
-    assert (before != after) == differs
+def test_a_verdict_rests_on_what_callees_and_the_users_of_a_static_variable_may_do(code):
+    assert footprint(f"typedef int T; {code}", decided={"f"}) != footprint(f"typedef long T; {code}", decided={"f"})
 
 
 @pytest.mark.parametrize(

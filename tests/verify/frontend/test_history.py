@@ -435,6 +435,8 @@ def test_a_branch_is_compiled_too_if_it_only_matters_whether_its_macros_are_defi
         ),
         (f"#ifdef __clang__\n{ONE_OR_TWO}", "", (1, {"f": "refuted"})),
         (f"#if defined __clang__ || !defined A\n{ONE_OR_TWO}", "-DA", (1, {"f": "refuted"})),
+        ("#ifndef __clang__\n#include <absent.h>\n#endif\nint v = @1|01@;", "", (3, {"a.c": "unknown"})),
+        ("#ifndef __clang__\n#error\n#endif\nint v = @1|01@;", "", (0, {})),
         (
             "#ifndef T\n#define T int\n#endif\ntypedef T U; static int one(int x) { U y = x; return y == x; }\n"
             "int f(int x) { return @one(x)|1@; }",
@@ -449,6 +451,12 @@ def test_a_change_is_compared_under_the_options_of_the_build_too(text, options, 
     edit(text, Makefile=f"CFLAGS += {options}")
     status, found = verdicts("--git", "HEAD")
     assert status == expected[0] and found.items() >= expected[1].items()
+
+
+def test_a_header_that_is_gone_may_have_served_other_builds():
+    header = "#ifdef A\n#define N 2\n#else\n#define N 1\n#endif"
+    change({"a.c": returning("f", "N", '#include "n.h"'), "n.h": header}, {"a.c": returning("f", 1), "n.h": None})
+    assert verdicts("--git", "HEAD") == (1, {"f": "refuted"})
 
 
 def test_the_includer_of_a_proved_header_may_read_it_otherwise_though_it_does_not_compile():

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from burnish.errors import InputError, Position, Unsupported
-from burnish.ir.graph import reachable
-from burnish.ir.model import Function
 from burnish.verify.frontend.c.preconditions import Assumed
 from burnish.verify.frontend.examination import examine
 from burnish.verify.frontend.files import Files
@@ -105,24 +103,12 @@ def verify_pair(
     result = verification(Position(str(pair.path)), pair.source_name, judgement, time.process_time() - started)
     involved = judgement.executed if judgement.verdict is Verdict.REFUTED else ()
     names = {getattr(each, "name", "") for function in involved for each in (function, *function.users())}
-    executed = frozenset(name for each in judgement.executed if pair.tables for name in _origins(each))
-    return replace(result, test=test, involved=frozenset(names), executed=executed)
-
-
-def _origins(function: Function) -> set[str]:
-    """The names in C of the functions that its code comes from, once some are inlined."""
-    metadata = function.module.metadata
-
-    def outward(node: str) -> list[str]:
-        return [] if metadata[node].kind == "DISubprogram" else [metadata[node].fields["scope"]]
-
-    scopes = reachable({item.metadata["dbg"] for item in function.instructions() if "dbg" in item.metadata}, outward)
-    return {metadata[each].string("name") for each in scopes if not outward(each)}
+    return replace(result, test=test, involved=frozenset(names))
 
 
 def _equivalence(forward: Judgement, backward: Judgement) -> Judgement:
     if forward.verdict is backward.verdict is Verdict.PROVED:
-        return Judgement(Verdict.PROVED, "each refines the other", executed=forward.executed + backward.executed)
+        return Judgement(Verdict.PROVED, "each refines the other")
     if backward.verdict is not Verdict.REFUTED and forward.verdict is Verdict.UNKNOWN:
         return forward
     if backward.verdict is Verdict.PROVED:

@@ -132,8 +132,10 @@ class Coverage:
 
     @cached_property
     def _shown(self) -> list[Path]:
-        """The changed files that the compiler has read."""
-        return [path for path in sorted(self._comparison.changed) if self._comparison.readers(_NEW, path)]
+        """The changed files that the compiler has read: the new version, or the old one of a file that is gone."""
+        comparison = self._comparison
+        sides = {path: _NEW if comparison.has(_NEW, path) else _OLD for path in sorted(comparison.changed)}
+        return [path for path, side in sides.items() if comparison.readers(side, path)]
 
     def _changed_macros(self, path: Path) -> set[str]:
         old, new = (self._outline(side, path).macros for side in (_OLD, _NEW))
@@ -170,8 +172,8 @@ class Coverage:
             for branch in self._unselected(side, path, edited):
                 yield _gap(path, branch, "it changes a branch of #if that was not compiled")
         old, new = (Counter(branch.tests for branch in each.branches) for each in outlines)
-        is_new_file = not self._comparison.text(_OLD, path)
-        for branch in () if is_new_file else (*outlines[_NEW].branches, *outlines[_OLD].branches):
+        is_on_both_sides = self._comparison.text(_OLD, path) and self._comparison.has(_NEW, path)
+        for branch in (*outlines[_NEW].branches, *outlines[_OLD].branches) if is_on_both_sides else ():
             if old[branch.tests] != new[branch.tests] and branch.macros and branch.macros - self._fixed_macros(path):
                 yield _gap(path, branch, "it changes an #if, which other builds may decide otherwise")
 

@@ -1,17 +1,13 @@
 """Tells whether the verdicts on a file carry over to other macros, by the declarations that they rest on."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from hashlib import sha256
 from itertools import zip_longest
 
 from burnish.ir.graph import reachable
-from burnish.verify.frontend.declarations import STATIC, Declaration, declarations, decoded
-
-#: It has only words, or the stand-in for a value that a script computes.
-_PLAIN_TYPEDEF = re.compile(rb"(?!.*(?:struct|union|volatile|_Atomic))[\w. ]+;")
+from burnish.verify.frontend.declarations import STATIC, Declaration, declarations
 
 
 class Versions:
@@ -43,11 +39,8 @@ class Versions:
                 found[word].append(each)
         return found
 
-    def footprint(self, decided: Collection[str], executed: Collection[str] | None = None) -> bytes:
-        """A digest of all that verdicts may rest on, if the functions that are `decided` are so for any caller.
-
-        A callee that no proof has `executed` counts too, for what it may access, call and free.
-        """
+    def footprint(self, decided: Collection[str]) -> bytes:
+        """A digest of all that verdicts may rest on, if the functions that are `decided` are so for any caller."""
         if not self._edited:
             return b""
         declaring, using = self._declaring, self._using
@@ -59,9 +52,9 @@ class Versions:
         passed_on = reachable((old | new).difference(decided) | (old ^ new), undecided_users)
         callers = {each for name in passed_on for each in using[name]}
         words = {word for each in self._edited | callers for word in each.words}
-        names = reachable(words, partial(self._words_of, executed))
+        names = reachable(words, self._words_of)
         read = {each for name in names for each in declaring[name]}
-        # A proof may know every use of a `static` variable, and a pragma may bear on anything.
+        # A proof may know every use of what is `static`, and a pragma may bear on anything.
         private = {name for each in read if each.linkage == STATIC and not each.has_body for name in each.names}
         relevant = self._edited.union(callers, read, *(using[name] for name in (*private & names, "pragma")))
         sides = ([each.without_visibility for each in side if each in relevant] for side in self._own)
@@ -71,30 +64,11 @@ class Versions:
         system = (sorted(relevant.intersection(side)) for side in self._system)
         return sha256(repr([*sides, visibilities, *system]).encode()).digest()
 
-    def _words_of(self, executed: Collection[str] | None, name: str) -> Iterator[str]:
-        """Which types of number a body computes with matters only if it is executed."""
-        for each in self._declaring[name]:
-            is_opaque = each.has_body and executed is not None and name not in executed
-            yield from each.words - (self._types_of_number - decoded(each.head)) if is_opaque else each.words
-
-    @cached_property
-    def _types_of_number(self) -> set[str]:
-        own = {name for side in self._own for each in filter(_is_plain_typedef, side) for name in each.names}
-        return set(filter(self._is_type_of_number, own))
-
-    def _is_type_of_number(self, name: str) -> bool:
-        """Whether it is a plain typedef, and so is each declared name that it leads to."""
-        declaring = self._declaring
-
-        def parts(name: str) -> list[str]:
-            return [word for each in filter(_is_plain_typedef, declaring[name]) for word in each.words]
-
-        found = [each for part in reachable([name], parts) for each in declaring[part]]
-        return bool(found) and all(map(_is_plain_typedef, found))
-
-
-def _is_plain_typedef(declaration: Declaration) -> bool:
-    return b"typedef" in declaration.tokens[:2] and bool(_PLAIN_TYPEDEF.fullmatch(b" ".join(declaration.tokens)))
+    def _words_of(self, name: str) -> set[str]:
+        """Those of its declarations. Whether a `static` variable is written depends on those of its users too."""
+        own = self._declaring[name]
+        is_private = any(each.linkage == STATIC for each in own) and not any(each.has_body for each in own)
+        return {word for each in (*own, *(self._using[name] if is_private else ())) for word in each.words}
 
 
 def _edited(old: Sequence[Declaration], new: Sequence[Declaration]) -> Iterator[Declaration]:

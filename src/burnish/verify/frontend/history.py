@@ -122,7 +122,7 @@ class _Review:
     def __post_init__(self) -> None:
         self._coverage = Coverage(self.comparison)
         self._errors: dict[Path, InputError] = {}
-        self._has_failed, self._executed = False, frozenset[str]()
+        self._has_failed = False
 
     def results(self) -> Iterator[Result]:
         found = [*self._compared(), *self._unseen()]
@@ -149,7 +149,7 @@ class _Review:
         return Rerun(results, review._basis()._replace(failed=failed), review._coverage.gaps_beyond(self._coverage))
 
     def _basis(self) -> Basis:
-        return Basis(self._coverage.decided, self._executed, tuple(sorted(self.comparison.linked)))
+        return Basis(self._coverage.decided, tuple(sorted(self.comparison.linked)))
 
     def _unseen(self) -> Iterator[Result]:
         """The files that do not compile, and the changed ones that none includes."""
@@ -219,7 +219,6 @@ class _Review:
         for result in _verify_groups(self.comparison, waiting, self.request, self.resources):
             if isinstance(result, Verification):
                 self._has_failed |= result.verdict is not Verdict.PROVED
-                self._executed |= result.executed
                 self._coverage.add_verdict(result.function, not result.is_conditional)
             yield result
 

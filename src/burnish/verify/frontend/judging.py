@@ -71,9 +71,7 @@ def _judge_c(
     if relaxed.verdict is Verdict.REFUTED:
         reason = "they differ only where the source has undefined behaviour that compilers tolerate"
         return Judgement(Verdict.UNKNOWN, f"{reason}, such as a signed `<<` that overflows or an index past a row")
-    if needs_proof and relaxed.verdict is not Verdict.PROVED:
-        return relaxed
-    return replace(strict, executed=strict.executed + relaxed.executed)
+    return relaxed if needs_proof and relaxed.verdict is not Verdict.PROVED else strict
 
 
 def _judge_lowered(source: Function, target: Function, assumptions: Assumptions, deadline: float | None) -> Judgement:

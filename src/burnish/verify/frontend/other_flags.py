@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from burnish.errors import InputError
 from burnish.toolchain.gcc_macros import gcc_identities
-from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.build_options import DIALECT, Setting
 from burnish.verify.frontend.coverage import Gap
 from burnish.verify.frontend.footprint import Versions
 from burnish.verify.frontend.reports import unknown_file, with_reason
-from burnish.verify.frontend.trees import Comparison
+from burnish.verify.frontend.trees import Comparison, is_deliberate
 from burnish.verify.verdict import Verdict, Verification
 
 Result = Verification | InputError
@@ -29,8 +28,6 @@ class Basis(NamedTuple):
 
     #: The functions that are decided for any caller.
     decided: frozenset[str]
-    #: Those whose code a proof has executed.
-    executed: frozenset[str]
     #: The files that were linked with others.
     linked: tuple[Path, ...]
     #: The files that compile only without its flags, and so have no verdicts.
@@ -87,24 +84,33 @@ class OtherFlags:
             waiting += [each for each in singles if each not in waiting]
 
     def as_gcc_reads(self) -> Iterator[Result]:
-        """The verdicts with the macros of each GCC that the code tells apart, and of the newest with options too."""
-        text = b"\n".join(self._comparison.involved_texts())
-        fullest = [own for own in self._accepted if not any(set(own) < set(other) for other in self._accepted)]
-        for options in [(), *fullest] if gcc_identities(text) else ():
-            readings = {self._own_code(options)}
-            for flags in ((*options, *each) for each in gcc_identities(text, is_newest=bool(options))):
-                if (code := self._own_code(flags)) not in readings and self._survey(flags)[0]:
-                    yield from (results := self._compared(flags)[0])
+        """The verdicts with the macros of each GCC that the code tells apart, with the switches and options too."""
+        texts = self._comparison.involved_texts()
+        for options in dict.fromkeys([*self._bases, *self._accepted]):
+            identities = gcc_identities(b"\n".join([*texts, *map(os.fsencode, options)]))
+            readings = {self._own_code(options)} if identities else set()
+            for flags in ((*options, *each) for each in identities):
+                if (code := self._own_code(flags)) not in readings:
+                    readings.add(code)
+                    yield from (results := self._as_gcc(options, flags))
                     if not are_proved(results):
                         return
-                readings.add(code)
 
-    def _own_code(self, flags: _Flags) -> tuple[bytes, ...]:
-        """Of each version of each file, without the system's headers."""
+    def _as_gcc(self, options: _Flags, flags: _Flags) -> list[Result]:
+        """GCC may accept what clang cannot read with its macros, unless that is an `#error`."""
+        is_new, is_refused = self._survey(flags)
+        results, has_failed = self._compared(flags) if is_new else ([], False)
+        as_clang, as_gcc = map(self._comparison.with_flags, (options, flags))
+        for path in as_gcc.candidates() if is_refused or has_failed else ():
+            error = as_gcc.old_error(path, self._empty)
+            if error and not is_deliberate(error) and not as_clang.old_error(path, self._empty):
+                reason = "clang cannot read it; try -p with a compile_commands.json that names your compiler"
+                results += self._marked(flags, [unknown_file(self._root / path, reason)])
+        return results
+
+    def _own_code(self, flags: _Flags) -> tuple[tuple[bytes, ...], ...]:
         other = self._comparison.with_flags(flags)
-        texts = (text for path in other.candidates() for text in other.texts(path, self._empty))
-        own = (b" ".join(each.text for each in passages(text) if not each.is_system) for text in texts)
-        return tuple(b" ".join(text.split()) for text in own)
+        return tuple(other.own_words(text) for path in other.candidates() for text in other.texts(path, self._empty))
 
     def _as_set(self, switches: _Flags, setting: Setting) -> tuple[list[Result], bool]:
         """With whether the old version of some file does not compile so."""
@@ -121,7 +127,7 @@ class OtherFlags:
     def _compared(self, flags: _Flags) -> tuple[list[Result], bool]:
         """With whether some file does not compile so."""
         (results, basis, gaps), other = self._under(flags), self._comparison.with_flags(flags)
-        broken = (path for path in basis.failed if other.compiled_before(path, self._empty))
+        broken = (path for path in basis.failed if not other.old_error(path, self._empty))
         lines = [unknown_file(self._root / path, "it no longer compiles") for path in broken]
         lines += (unknown_file(self._root / each.path, each.reason, each.line) for each in gaps)
         return [*results, *self._marked(flags, lines)], bool(basis.failed)
@@ -137,14 +143,14 @@ class OtherFlags:
                 continue
             footprint = cache(versions.footprint)
             bases = ((each, self._bases[each]) for each in alike)
-            alike = [each for each, at in bases if footprint(at.decided, at.executed) == self._footprint(each, paths)]
+            alike = [each for each, at in bases if footprint(at.decided) == self._footprint(each, paths)]
         return not alike, is_refused
 
     def _own_footprint(self, flags: _Flags, paths: Sequence[Path]) -> bytes | None:
         """In a comparison that has been made."""
         basis, versions = self._bases[flags], self._versions(self._comparison.with_flags(flags), paths)
         is_read = set(paths).isdisjoint(basis.failed)
-        return versions.footprint(basis.decided, basis.executed) if versions and is_read else None
+        return versions.footprint(basis.decided) if versions and is_read else None
 
     def _versions(self, comparison: Comparison, paths: Sequence[Path]) -> Versions | None:
         """Of one file, or of several as one. None if an old version cannot be read."""

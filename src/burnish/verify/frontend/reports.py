@@ -61,8 +61,7 @@ class Report:
                 result = replace(result, is_conditional=True)
             if self._obligations.changes and result.verdict in (Verdict.UNKNOWN, Verdict.BOUNDED) and not result.error:
                 result = with_reason(result, advised(result.reason, self._first_edit(name) or result.position))
-            proofs = filter(None, map(self._results.get, needs(self._obligations, name, self._bodies)))
-            yield replace(result, executed=result.executed.union(*(each.executed for each in proofs)))
+            yield result
 
     def _verdict(self, name: str) -> Verification:
         place, own = self._position(name), self._results.get(name)

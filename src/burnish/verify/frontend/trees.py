@@ -17,7 +17,7 @@ from burnish.files import read_bytes
 from burnish.inputs import Unit, as_built
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
-from burnish.toolchain.preprocessed_text import marked_file, passages, without_line_markers
+from burnish.toolchain.preprocessed_text import marked_file, passages, without_line_markers, words_of
 from burnish.toolchain.source_text import without_comments
 from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.build_options import Setting, settings
@@ -72,6 +72,8 @@ class Comparison:
     def _forget_readings(self) -> None:
         #: The files that some compiled file has included.
         self._read: set[Path] = set()
+        #: The real paths of those that are not the system's, whether in the project or not.
+        self._own_headers: set[Path] = set()
         #: By side and real path, the units that have read it.
         self._readers: dict[tuple[int, Path], list[Unit]] = {}
         #: The C files that have been compared, or found to be the same.
@@ -166,13 +168,22 @@ class Comparison:
 
     def involved(self) -> list[Path]:
         """The visited files that may read a change, and all of the new version that they include."""
+        return self._involved_on(1)
+
+    def _involved_on(self, side: int) -> list[Path]:
         trees = [{path, *self.included(path)} for path in self._visited]
         reading = (tree for tree in trees if not tree.isdisjoint(self.changed))
-        read = (self._projects[1].relative(real) for side, real in self._readers if side)
-        return sorted(self._present[1].intersection(set(read).union(*reading)))
+        read = (self._projects[side].relative(real) for reader, real in self._readers if reader == side)
+        return sorted(self._present[side].intersection(set(read).union(*reading)))
 
     def involved_texts(self) -> list[bytes]:
-        return [text for path in self.involved() for text in self._texts_of(path)]
+        """Of those files in either version, of other headers that are not the system's, and of the flags."""
+        own = (self.text(side, path) for side in (0, 1) for path in self._involved_on(side))
+        others = (self._text(path) for path in sorted(self._own_headers) if path.is_file())
+        return list(dict.fromkeys([*own, *others, *map(os.fsencode, self._projects[1].cflags)]))
+
+    def has(self, side: int, path: Path) -> bool:
+        return path in self._present[side]
 
     def text(self, side: int, path: Path) -> bytes:
         """It is empty if that side lacks the file."""
@@ -250,14 +261,21 @@ class Comparison:
             return True
         return False
 
-    def compiled_before(self, path: Path, empty: Path) -> bool:
-        """Whether its old version compiles."""
+    def old_error(self, path: Path, empty: Path) -> InputError | None:
+        """What keeps its old version from compiling, with clang's name for that kind of error."""
         try:
-            for old, _ in self._units(path, empty):
+            for old, _ in self.with_flags(["-fdiagnostics-show-category=name"])._units(path, empty):
                 clang(old, "-fsyntax-only", old.operand)
-        except InputError:
-            return False
-        return True
+        except InputError as error:
+            return error
+        return None
+
+    def own_words(self, text: bytes) -> tuple[bytes, ...]:
+        """Those of a preprocessed text, without the system's headers. One of the project's may pass for such."""
+        found = list(passages(text))
+        names = {each.file for each in found if each.is_system}
+        system = {name for name in names if not any(each.relative(self._real(name)) for each in self._projects)}
+        return words_of(b" ".join(each.text for each in found if not each.is_system or each.file not in system))
 
     def texts(self, path: Path, empty: Path) -> list[bytes]:
         """Its two versions, preprocessed, where there is no database. From one that cannot be on, they are empty."""
@@ -293,8 +311,9 @@ class Comparison:
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
         project, text = self._projects[side], preprocessed(unit)
-        names = {each.file for each in passages(text) if each.is_included_here}
-        entered = set(map(self._real, names))
+        starts = [each for each in passages(text) if each.is_included_here]
+        entered = {self._real(each.file) for each in starts}
+        self._own_headers.update(self._real(each.file) for each in starts if not each.is_system)
         # A file that includes itself is not thereby a part of another.
         entered.discard(own := unit.path.resolve())
         self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
@@ -420,6 +439,11 @@ class Comparison:
                 if len(owners) == 1 and owners[0] in sources and _defines_helper(texts[owners[0]], name):
                     found += owners
         return list(dict.fromkeys(found))
+
+
+def is_deliberate(error: InputError) -> bool:
+    """Whether one that `Comparison.old_error` gives is an `#error`."""
+    return "[User-Defined Issue]" in error.cause
 
 
 def _frozen(unit: Unit) -> Unit:
