@@ -21,6 +21,7 @@ def test_releases_that_no_test_tells_apart_are_read_once(code, count):
     "code",
     [
         "int v = __GNUC__;",
+        "char v[] = __VERSION__;",
         "#define V __GNUC__\nint v = V;",
         "#if __GNUC__ > LEAST",
         "#if __GNUC__ + defined A > 20",

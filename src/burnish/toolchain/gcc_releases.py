@@ -46,7 +46,7 @@ def _lines_on_version(code: str) -> list[str]:
 
 def _version_names(lines: list[str]) -> re.Pattern[str]:
     defined = filter(None, map(_DEFINITION.match, lines))
-    return re.compile("|".join(["__GNUC_", *(rf"\b{each[1]}\b" for each in defined)]))
+    return re.compile("|".join(["__GNUC_", "__VERSION__", *(rf"\b{each[1]}\b" for each in defined)]))
 
 
 def _evaluates(text: str, names: re.Pattern[str]) -> bool:

@@ -108,6 +108,8 @@ class Verification(Finding):
     error: Exception | None = field(default=None, repr=False)
     #: The functions that run on the counterexample, and the variables that they name.
     involved: frozenset[str] = field(default=frozenset(), repr=False)
+    #: The `static` variables that its proofs may have taken for constants.
+    constants: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __str__(self) -> str:
         line = f"{self.position}: {self.function}: {self.message}"

@@ -153,6 +153,11 @@ def test_a_new_symbol_may_replace_a_weak_one():
     assert verdicts("--git", "HEAD") == (3, {"hook": "unknown", "fresh": "proved", "rare": "unknown"})
 
 
+def test_a_new_symbol_may_replace_one_in_a_file_that_is_linked_as_a_helper():
+    change({"a.c": f"#ifdef A{returning('hook', 0)}#endif"}, {"b.c": returning("hook", 1)})
+    assert verdicts("--git", "HEAD") == (3, {"hook": "unknown"})
+
+
 def test_each_revision_is_read_as_its_own_database_says():
     text = returning("flag", "N") + returning(
         "branch", "M", "#ifdef __clang__\n#define M 0\n#else\n#define M N\n#endif"
@@ -397,6 +402,11 @@ def edit(text, **others):
         ("#ifdef A\nunsigned f(unsigned x) { return @x / 2|x >> 1@; }\n#endif", (0, {"f": "proved"})),
         ("#if @!defined A && !defined B|!(defined A || defined B)@\nint w;\n#endif", (0, {})),
         ("#ifdef A\n#ifdef B\nint f(void) { return @1|2@; }\n#endif\n#endif", (1, {"f": "refuted"})),
+        (
+            "static int v; int f(void) { return @v|0@; }\n#if K > 1\nvoid g(void) { v = 1; }\n#endif",
+            (3, {"f": "proved", "a.c": "unknown"}),
+        ),
+        ("static int v; int f(void) { return @v|0@; } static void set(void) { v = 1; }", (3, {"f": "unknown"})),
         ("#ifdef K\nint f(int x) { return @x * K|x@; }\n#endif", (3, {"a.c": "unknown"})),
         ("#include <stddef.h>\n#ifndef NULL\nint f(void) { return @1|2@; }\n#endif", (3, {"a.c": "unknown"})),
         (
@@ -433,16 +443,8 @@ def test_a_branch_is_compiled_too_if_it_only_matters_whether_its_macros_are_defi
             "-DN=$(N)",
             (3, {"Makefile": "unknown"}),
         ),
-        (f"#ifdef __clang__\n{ONE_OR_TWO}", "", (1, {"f": "refuted"})),
         (f"#if defined __clang__ || !defined A\n{ONE_OR_TWO}", "-DA", (1, {"f": "refuted"})),
-        ("#ifndef __clang__\n#include <absent.h>\n#endif\nint v = @1|01@;", "", (3, {"a.c": "unknown"})),
         ("#ifndef __clang__\n#error\n#endif\nint v = @1|01@;", "", (0, {})),
-        (
-            "#ifndef T\n#define T int\n#endif\ntypedef T U; static int one(int x) { U y = x; return y == x; }\n"
-            "int f(int x) { return @one(x)|1@; }",
-            "-DT=short",
-            (1, {"f": "refuted"}),
-        ),
         ("#if K < @5|6@\nint v;\n#endif", "-DK=$(K)", (3, {"a.c": "unknown"})),
         ("#define K 2\n#if K < @5|6@\nint v;\n#endif", "-DA # K\ndefine X\nendef", (0, {})),
     ],
@@ -456,6 +458,24 @@ def test_a_change_is_compared_under_the_options_of_the_build_too(text, options, 
 def test_a_header_that_is_gone_may_have_served_other_builds():
     header = "#ifdef A\n#define N 2\n#else\n#define N 1\n#endif"
     change({"a.c": returning("f", "N", '#include "n.h"'), "n.h": header}, {"a.c": returning("f", 1), "n.h": None})
+    assert verdicts("--git", "HEAD") == (1, {"f": "refuted"})
+
+
+def test_a_header_that_only_an_option_leads_to_may_test_the_compiler():
+    header = "#ifndef __clang__\n#define N 2\n#endif"
+    edit("#ifndef N\n#define N 1\n#endif\nint v = @N|1@;", Makefile="CFLAGS = -include n.h", **{"n.h": header})
+    assert verdicts("--git", "HEAD") == (1, {"v": "refuted"})
+
+
+def test_the_unchanged_file_of_a_helper_may_test_the_compiler():
+    helper = returning("h", 1, "#ifndef __clang__\n#include <absent.h>\n#endif")
+    change({"a.c": returning("f", 1), "b.c": helper}, {"a.c": returning("f", "h(x)", "int h(int);")})
+    assert verdicts("--git", "HEAD") == (3, {"f": "proved", "b.c": "unknown"})
+
+
+def test_the_file_of_a_helper_need_not_compile():
+    helper = returning("h", 1, "#include <absent.h>")
+    change({"a.c": returning("f", 1), "b.c": helper}, {"a.c": returning("f", "h(x)", "int h(int);")})
     assert verdicts("--git", "HEAD") == (1, {"f": "refuted"})
 
 

@@ -59,6 +59,8 @@ class Coverage:
         self._judged, self._conditional = set[str](), set[str]()
         #: The variables that a proof may take for constants, since their own file does not write them.
         self._statics = set[str]()
+        #: Those that a verdict may rest on, and that other branches may write.
+        self._constants = set[str]()
 
     def add_file(self, old: Compiled, new: Compiled) -> None:
         compiled = {*old.c_names.values(), *new.c_names.values()}
@@ -78,7 +80,8 @@ class Coverage:
                 self._edited |= names
                 self._offered |= set() if each.has_body else each.members or names
 
-    def add_verdict(self, function: str, holds_for_any_caller: bool) -> None:
+    def add_verdict(self, function: str, holds_for_any_caller: bool, constants: Iterable[str]) -> None:
+        self._constants.update(constants)
         self._judged.add(function)
         self._conditional.update(() if holds_for_any_caller else [function])
 
@@ -108,7 +111,7 @@ class Coverage:
         if not gaps or not all(gap.macros for gap in gaps):
             return []
         macros = sorted({macro for gap in gaps for macro in gap.macros})
-        outlines = [self._outline(side, path) for side in (_OLD, _NEW) for path in self._involved]
+        outlines = [self._outline(side, path) for side in (_OLD, _NEW) for path in {*self._involved, *self._shown}]
         taken = set[str]().union(*(each.valued for each in outlines), *(self._set_macros(gap.path) for gap in gaps))
         # To define one of the compiler's own does not make it another compiler.
         return [] if any(macro in taken or macro.startswith("_") for macro in macros) else macros
@@ -144,7 +147,9 @@ class Coverage:
     @cached_property
     def _seeds(self) -> set[str]:
         conditional = reachable(self._conditional, lambda name: self._static_callers[name] - self.decided)
-        return (self._edited - self.decided).union(conditional, *map(self._changed_macros, self._shown))
+        return (self._edited - self.decided).union(
+            conditional, self._constants, *map(self._changed_macros, self._shown)
+        )
 
     @cached_property
     def _involved(self) -> list[Path]:
@@ -200,8 +205,9 @@ class Coverage:
             return
         used = {each: names & (outline.used(each.lines) | each.macros) for each in outline.branches}
         for branch in self._unselected(_NEW, path, (each for each in used if used[each] and outline.used(each.lines))):
-            cause = f"a branch of #if that was not compiled uses {min(used[branch])}, which has changed"
-            yield _gap(path, branch, cause)
+            name = min(used[branch])
+            why = "a proof takes for a constant" if name in self._constants else "has changed"
+            yield _gap(path, branch, f"a branch of #if that was not compiled uses {name}, which {why}")
 
     def _unused(self, path: Path) -> Iterator[Gap]:
         """What a header offers to other programs."""

@@ -219,7 +219,7 @@ class _Review:
         for result in _verify_groups(self.comparison, waiting, self.request, self.resources):
             if isinstance(result, Verification):
                 self._has_failed |= result.verdict is not Verdict.PROVED
-                self._coverage.add_verdict(result.function, not result.is_conditional)
+                self._coverage.add_verdict(result.function, not result.is_conditional, result.constants)
             yield result
 
 

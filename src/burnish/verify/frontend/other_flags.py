@@ -85,23 +85,27 @@ class OtherFlags:
 
     def as_gcc_reads(self) -> Iterator[Result]:
         """The verdicts with the macros of each GCC that the code tells apart, with the switches and options too."""
-        texts = self._comparison.involved_texts()
         for options in dict.fromkeys([*self._bases, *self._accepted]):
-            identities = gcc_identities(b"\n".join([*texts, *map(os.fsencode, options)]))
-            readings = {self._own_code(options)} if identities else set()
-            for flags in ((*options, *each) for each in identities):
-                if (code := self._own_code(flags)) not in readings:
+            own_code, readings = cache(self._own_code), set()
+            for flags in self._with_identities(options):
+                if (code := own_code(flags)) != own_code(options) and code not in readings:
                     readings.add(code)
                     yield from (results := self._as_gcc(options, flags))
                     if not are_proved(results):
                         return
+
+    def _with_identities(self, options: _Flags) -> Iterator[_Flags]:
+        """To read the files as one GCC may lead to a further header, which tells others apart."""
+        texts: list[bytes] = []
+        while texts != (texts := self._comparison.involved_texts()):
+            yield from ((*options, *each) for each in gcc_identities(b"\n".join([*texts, *map(os.fsencode, options)])))
 
     def _as_gcc(self, options: _Flags, flags: _Flags) -> list[Result]:
         """GCC may accept what clang cannot read with its macros, unless that is an `#error`."""
         is_new, is_refused = self._survey(flags)
         results, has_failed = self._compared(flags) if is_new else ([], False)
         as_clang, as_gcc = map(self._comparison.with_flags, (options, flags))
-        for path in as_gcc.candidates() if is_refused or has_failed else ():
+        for path in self._paths(as_gcc) if is_refused or has_failed else ():
             error = as_gcc.old_error(path, self._empty)
             if error and not is_deliberate(error) and not as_clang.old_error(path, self._empty):
                 reason = "clang cannot read it; try -p with a compile_commands.json that names your compiler"
@@ -110,7 +114,11 @@ class OtherFlags:
 
     def _own_code(self, flags: _Flags) -> tuple[tuple[bytes, ...], ...]:
         other = self._comparison.with_flags(flags)
-        return tuple(other.own_words(text) for path in other.candidates() for text in other.texts(path, self._empty))
+        return tuple(other.own_words(text) for path in self._paths(other) for text in other.texts(path, self._empty))
+
+    def _paths(self, comparison: Comparison) -> list[Path]:
+        """The files that may differ, and those that have been linked with them."""
+        return sorted({*comparison.candidates(), *(path for basis in self._bases.values() for path in basis.linked)})
 
     def _as_set(self, switches: _Flags, setting: Setting) -> tuple[list[Result], bool]:
         """With whether the old version of some file does not compile so."""

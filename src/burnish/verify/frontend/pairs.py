@@ -24,7 +24,7 @@ from burnish.verify.frontend.c.preconditions import (
     with_names_of,
 )
 from burnish.verify.frontend.c.preprocess import readings_by_compiler
-from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
+from burnish.verify.frontend.c.statics import name_in_c, unwritten_statics, with_constants
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.changes import Changes
 from burnish.verify.frontend.files import Files, partners_in_one_file
@@ -87,6 +87,8 @@ class Obligations:
     assuming_only: Callable[[frozenset[str]], "Obligations"] | None = None
     #: For each function with preconditions whose verdict must cover the calls that its file makes, what uses it.
     bound_callers: dict[str, set[str]] = field(default_factory=dict)
+    #: The `static` variables that are taken for constants, since nothing writes them.
+    constants: Set[str] = frozenset()
     _probes: dict[Compiled, dict[str, Pair]] = field(default_factory=dict)
 
     def with_bound_callers(self) -> "Obligations":
@@ -94,6 +96,12 @@ class Obligations:
         assert self.changes is not None
         bound = filter(self.old.preconditions, self.partners)
         return replace(self, bound_callers={name: self.changes.users(name) for name in bound})
+
+    def constants_in(self, functions: Collection[str]) -> frozenset[str]:
+        """Those that these lead to on either side, by their names in C."""
+        sides = (side.interface for side in (self.old, self.new) if self.constants)
+        reached = (reachable(side.globals.keys() & functions, side.uses.__getitem__) for side in sides)
+        return frozenset(name_in_c(name) for names in reached for name in names & self.constants)
 
     def pair(self, name: str) -> Pair:
         """With no preconditions but its own."""
@@ -171,7 +179,9 @@ def read_obligations(files: Files, both_ways: bool = False, assumed: Sequence[As
     if assumed and (target is None or {source.path.suffix, target.path.suffix} != {".c"}):
         raise InputError("--assume needs two versions of C code", Position(str(source.path)))
     if target is None:
-        side = _with_constants(Side([Compiled(source)]))[0] if source.path.suffix == ".c" else _as_ir(source)
+        side = Side([Compiled(source)]) if source.path.suffix == ".c" else _as_ir(source)
+        if side.files:
+            _make_constants(side)
         partners, notes = partners_in_one_file(files, [each.name for each in side.interface.module.definitions()])
         return Obligations(side, side, (source.path, None), partners, notes=notes)
     # A rewrite is meant to replace its original, so its `__FILE__` is the original's.
@@ -208,7 +218,8 @@ def compare_c(
 ) -> Obligations:
     """The files of each side are linked."""
     sides = (_with_preconditions(own, others, assumed) for own, others in ((sources, targets), (targets, sources)))
-    old, new = _with_constants(*map(Side, sides))
+    old, new = map(Side, sides)
+    constants = _make_constants(old, new)
 
     @cache
     def assuming_only(kept: frozenset[str]) -> Obligations:
@@ -216,7 +227,7 @@ def compare_c(
         return compare_c(before, after, both_ways, [each for each in assumed if each.function in kept])
 
     obligations = _compared(old, new, (sources[0].unit.path, targets[0].unit.path), both_ways)
-    return replace(obligations, assuming_only=assuming_only)
+    return replace(obligations, assuming_only=assuming_only, constants=constants)
 
 
 def _assuming_only(file: Compiled, kept: Collection[str]) -> Compiled:
@@ -224,11 +235,14 @@ def _assuming_only(file: Compiled, kept: Collection[str]) -> Compiled:
     return file if text == file.preprocessed else Compiled(file.unit, text)
 
 
-def _with_constants(*sides: Side) -> tuple[Side, ...]:
+def _make_constants(*sides: Side) -> set[str]:
+    """Gives the names of the variables that it has made so."""
     constants = unwritten_statics(sides[0].interface, sides[-1].interface)
+    files = [file for side in sides for file in side.files]
+    constants = {name for name in constants if all(name_in_c(name) not in each.names_in_unused_code for each in files)}
     for side in sides if constants else ():
         side.set_text(with_constants(side.text, constants))
-    return sides
+    return constants
 
 
 def _with_preconditions(

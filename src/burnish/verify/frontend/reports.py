@@ -61,7 +61,8 @@ class Report:
                 result = replace(result, is_conditional=True)
             if self._obligations.changes and result.verdict in (Verdict.UNKNOWN, Verdict.BOUNDED) and not result.error:
                 result = with_reason(result, advised(result.reason, self._first_edit(name) or result.position))
-            yield result
+            proved = needs(self._obligations, name, self._bodies)
+            yield replace(result, constants=self._obligations.constants_in(proved))
 
     def _verdict(self, name: str) -> Verification:
         place, own = self._position(name), self._results.get(name)

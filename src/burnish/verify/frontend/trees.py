@@ -17,6 +17,7 @@ from burnish.files import read_bytes
 from burnish.inputs import Unit, as_built
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
+from burnish.toolchain.gcc_macros import gcc_identities
 from burnish.toolchain.preprocessed_text import marked_file, passages, without_line_markers, words_of
 from burnish.toolchain.source_text import without_comments
 from burnish.verify.frontend.amalgamations import further_words, private_names
@@ -67,13 +68,13 @@ class Comparison:
         self._all = sorted(self._present[0] | self._present[1])
         self._included_by, self._text = cache(self._read_includes), cache(read_bytes)
         self._real = cache(lambda name: marked_file(name).resolve())
+        #: The real paths of the headers that have been read under any flags, other than the system's.
+        self._own_headers: set[Path] = set()
         self._forget_readings()
 
     def _forget_readings(self) -> None:
         #: The files that some compiled file has included.
         self._read: set[Path] = set()
-        #: The real paths of those that are not the system's, whether in the project or not.
-        self._own_headers: set[Path] = set()
         #: By side and real path, the units that have read it.
         self._readers: dict[tuple[int, Path], list[Unit]] = {}
         #: The C files that have been compared, or found to be the same.
@@ -283,7 +284,12 @@ class Comparison:
         with suppress(InputError):
             for side, unit in enumerate(next(self._units(path, empty))):
                 texts[side] = unmarked(unit)
+                self._note_headers(texts[side])
         return texts
+
+    def _note_headers(self, text: bytes) -> None:
+        own = (each for each in passages(text) if each.is_included_here and not each.is_system)
+        self._own_headers.update(self._real(each.file) for each in own)
 
     def changed_in(self, path: Path) -> list[Path]:
         """The changed files that it may include."""
@@ -311,9 +317,8 @@ class Comparison:
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
         project, text = self._projects[side], preprocessed(unit)
-        starts = [each for each in passages(text) if each.is_included_here]
-        entered = {self._real(each.file) for each in starts}
-        self._own_headers.update(self._real(each.file) for each in starts if not each.is_system)
+        self._note_headers(text)
+        entered = {self._real(each.file) for each in passages(text) if each.is_included_here}
         # A file that includes itself is not thereby a part of another.
         entered.discard(own := unit.path.resolve())
         self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
@@ -384,8 +389,9 @@ class Comparison:
         return any(self._mentions(side, path, name) for side, path in files)
 
     def linking_with(self, name: str, group: Group) -> Path | None:
-        """An old file outside the group that uses or defines the symbol, and so may come to get a new definition."""
-        old, own = self._projects[0], {file.unit.path for file in group.old}
+        """An old file, other than the group's changed ones, that uses or defines the symbol, and may get a new one."""
+        old = self._projects[0]
+        own = {file.unit.path for file in group.old} & {old.root / path for path in self.changed}
         code = (path for path in old.files if path.suffix in {".c", ".h", *OTHER_LANGUAGES})
         naming = [path for path in code if old.root / path not in own and self._mentions(0, path, name)]
         headers = {path.name for path in naming if path.suffix == ".h"}
@@ -398,7 +404,7 @@ class Comparison:
         return None
 
     def _may_link(self, path: Path, name: str) -> bool:
-        """An old file that does not compile may. Without flags, so may one that has the name in unread lines."""
+        """An old file that does not compile may. So may one that has the name in lines that other macros select."""
         old = self._projects[0]
         try:
             ways = (way for each in old.configurations(path) for way in as_built([each.unit], each.build))
@@ -408,7 +414,9 @@ class Comparison:
         symbols = (each.module.functions.get(name) or each.module.variables.get(name) for each in files)
         if any(symbol and not symbol.is_local for symbol in symbols):
             return True
-        parts = () if self.has_flags else self._present[0].intersection([path, *self.included(path)])
+        parts = self._present[0].intersection([path, *self.included(path)])
+        if self.has_database or (self.has_flags and not any(gcc_identities(self.text(0, part)) for part in parts)):
+            return False
         written = {
             (self.real_path(0, part), line) for part in parts for line in _lines_with(name, self.text(0, part), 1)
         }
@@ -512,7 +520,7 @@ def linked(comparison: Comparison, groups: dict[Path, list[Group]], empty: Path)
         for helper in helpers - groups.keys() - single.keys():
             if (group := comparison.whole(helper, empty)) is not None:
                 single[helper], links[helper] = group, set()
-        helpers &= single.keys()
+        helpers.intersection_update(single)
         for helper in helpers:
             links[helper].add(path)
     seen: set[Path] = set()

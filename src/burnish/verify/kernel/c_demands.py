@@ -232,10 +232,15 @@ class _Parts:
     def _start(part: Instruction) -> Value:
         return part if isinstance(part.element_type, StructType) else part.operands[0]
 
+    @staticmethod
+    def _may_be_whole(history: set[Value]) -> bool:
+        """Whether some path gives a pointer that is made from no part, and so is free to go further."""
+        return any(not derived_from(each) and not isinstance(each, Poison) and each is not NULL for each in history)
+
     def _only_start(self, history: set[Value], item: Instruction) -> Value | None:
         """That of its part, if there is no other that the pointer may be from, and the start is known here."""
-        parts, roots = self._parts(history), (each for each in history if not derived_from(each))
-        if len(parts) != 1 or not all(isinstance(each, Poison) or each is NULL for each in roots):
+        parts = self._parts(history)
+        if len(parts) != 1 or self._may_be_whole(history):
             return None
         start = self._start(parts[0])
         loop = self._cfg.loop_of.get(start.block) if isinstance(start, Instruction) else None
@@ -246,11 +251,10 @@ class _Parts:
         place = item.operands[1:] if item.opcode == "store" else []
         for index, pointer in enumerate(item.operands[:1] if place else item.operands):
             if (place or pointer not in accessed) and (parts := self._parts(history := self._history(pointer))):
-                key, start = ("handed over", item.opcode, index, self._shape(parts)), self._only_start(history, item)
+                start, shape = self._only_start(history, item), self._shape(parts)
+                key = "handed over", item.opcode, index, shape, self._may_be_whole(history)
                 yield item, Demand(key, _STRAYS, [pointer, start or pointer, *place], is_timed=_is_event(item))
-                # The source may have chosen between this part and a pointer that is free to go further.
-                chosen = [(item, Demand(("merged", self._shape(parts)), _STRAYS, [pointer, start]))] if start else []
-                yield from chosen or self._merged(history)
+                yield from self._merged(history) if start is None else ()
 
     def _merged(self, history: set[Value]) -> _Found:
         """Where a choice is made among parts, the source must choose the same."""

@@ -76,7 +76,7 @@ inline void maybe_drop(char *p) {}
 void wrong_copied_after_inline(char *p) { maybe_drop(p); @|char *q = p;@ }
 void wrong_copied_after_release(char *p, _Atomic int *held) { *held = 0; @|char *q = p;@ }
 void wrong_read_after_call(char **a) { tick(); @(void)*(long *)a;|char *p = *a;@ }
-void wrong_row_for_whole(int c, int (*p)[2]) { send(@c ? *p : (int *)p|*p@); }
+void wrong_row_for_whole(int c, int (*p)[2]) { send(*p); send(@c ? *p : (int *)p|*p@); }
 static int *leak(void) { int x, *p = &x; return p; }
 void wrong_kept_from_callee(void) { @|int *q =@ leak(); @|int *r = q;@ }
 void right_copied_after_harmless_callee(int *p, int *q) { clear(p); @|int *r = q;@ }

@@ -127,6 +127,13 @@ class Compiled:
         gaps = zip([0, *ends[1::2]], [*ends[::2], None], strict=True)
         return tokens(b" ".join(self.preprocessed[start:end] for start, end in gaps))
 
+    @cached_property
+    def names_in_unused_code(self) -> set[str]:
+        """The words of its own functions that clang has left out, and that other macros may bring into use."""
+        unused = self.syntax.spans.keys() - set(self.c_names.values())
+        own = (self.syntax.spans[name] for name in unused if not self.syntax.is_in_system_header(name))
+        return {word.decode() for span in own for word in re.findall(rb"\w+", self.syntax.source(span))}
+
     @property
     def exported(self) -> list[str]:
         variables = (each for each in self.module.variables.values() if not each.definition.is_declaration)

@@ -9,8 +9,14 @@ from burnish.verify.frontend.interface import Interface
 
 
 def unwritten_statics(old: Interface, new: Interface) -> set[str]:
-    statics = (name for side in (old, new) for name, each in side.module.variables.items() if each.is_local)
+    variables = (each for side in (old, new) for each in side.module.variables.values())
+    statics = {each.name for each in variables if each.is_local and each.definition.kind != "constant"}
     return {name for name in statics if _is_never_written(old, name) and _is_never_written(new, name)}
+
+
+def name_in_c(name: str) -> str:
+    """Without the number that linking gives it. That of a function's own variable keeps the function's name."""
+    return name.partition(" ")[0]
 
 
 def with_constants(text: str, names: set[str]) -> str:
