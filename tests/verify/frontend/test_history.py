@@ -403,7 +403,7 @@ def edit(text, **others):
         ("#if @!defined A && !defined B|!(defined A || defined B)@\nint w;\n#endif", (0, {})),
         ("#ifdef A\n#ifdef B\nint f(void) { return @1|2@; }\n#endif\n#endif", (1, {"f": "refuted"})),
         (
-            "static int v; int f(void) { return @v|0@; }\n#if K > 1\nvoid g(void) { v = 1; }\n#endif",
+            "int f(void) { static int v;\n#if K > 1\nv++;\n#endif\nreturn @v|0@; }",
             (3, {"f": "proved", "a.c": "unknown"}),
         ),
         ("static int v; int f(void) { return @v|0@; } static void set(void) { v = 1; }", (3, {"f": "unknown"})),

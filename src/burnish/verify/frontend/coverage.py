@@ -201,13 +201,15 @@ class Coverage:
         if not (names := outline.used() & affected):
             return
         if not self._comparison.readers(_NEW, path):
-            yield Gap(path, 1, f"it uses {min(names)}, which has changed, and was not compiled; {_OTHER_FLAGS}")
+            yield Gap(path, 1, f"it uses {self._described(names)}, and was not compiled; {_OTHER_FLAGS}")
             return
         used = {each: names & (outline.used(each.lines) | each.macros) for each in outline.branches}
         for branch in self._unselected(_NEW, path, (each for each in used if used[each] and outline.used(each.lines))):
-            name = min(used[branch])
-            why = "a proof takes for a constant" if name in self._constants else "has changed"
-            yield _gap(path, branch, f"a branch of #if that was not compiled uses {name}, which {why}")
+            yield _gap(path, branch, f"a branch of #if that was not compiled uses {self._described(used[branch])}")
+
+    def _described(self, affected: set[str]) -> str:
+        name = min(affected)
+        return f"{name}, which {'a proof takes for a constant' if name in self._constants else 'has changed'}"
 
     def _unused(self, path: Path) -> Iterator[Gap]:
         """What a header offers to other programs."""

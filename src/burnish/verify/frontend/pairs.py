@@ -238,8 +238,8 @@ def _assuming_only(file: Compiled, kept: Collection[str]) -> Compiled:
 def _make_constants(*sides: Side) -> set[str]:
     """Gives the names of the variables that it has made so."""
     constants = unwritten_statics(sides[0].interface, sides[-1].interface)
-    files = [file for side in sides for file in side.files]
-    constants = {name for name in constants if all(name_in_c(name) not in each.names_in_unused_code for each in files)}
+    files, shared = [file for side in sides for file in side.files], {name for name in constants if "." not in name}
+    constants -= {name for name in shared for file in files if name_in_c(name) in file.names_in_unused_code}
     for side in sides if constants else ():
         side.set_text(with_constants(side.text, constants))
     return constants

@@ -15,8 +15,8 @@ def unwritten_statics(old: Interface, new: Interface) -> set[str]:
 
 
 def name_in_c(name: str) -> str:
-    """Without the number that linking gives it. That of a function's own variable keeps the function's name."""
-    return name.partition(" ")[0]
+    """Clang puts the name of its function before that of a local one, and it and linking may add a number."""
+    return name.partition(" ")[0].split(".")[:2][-1]
 
 
 def with_constants(text: str, names: set[str]) -> str:
