@@ -12,6 +12,7 @@ from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import preprocessed
 from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.outline import Outline
 from burnish.verify.frontend.unread import Build, why_it_matters
 from burnish.verify.verdict import ANY_LINE
 from tests.support.cli import burnish
@@ -477,6 +478,11 @@ def test_the_file_of_a_helper_need_not_compile():
     helper = returning("h", 1, "#include <absent.h>")
     change({"a.c": returning("f", 1), "b.c": helper}, {"a.c": returning("f", "h(x)", "int h(int);")})
     assert verdicts("--git", "HEAD") == (1, {"f": "refuted"})
+
+
+def test_an_alias_uses_the_name_in_its_string():
+    used = Outline(b'extern int w __attribute__((alias("v"))); char *s = "u";').used()
+    assert "v" in used and "u" not in used
 
 
 def test_the_includer_of_a_proved_header_may_read_it_otherwise_though_it_does_not_compile():

@@ -20,6 +20,7 @@ _INCLUDE = re.compile(
     + rb'\s*(?:[<"](?P<file>[^>"\n]*))?'
 )
 _IS_DEFINED = re.compile(rb"(?:%b(?:el)?ifn?def\b|\bdefined\b\s*\(?)\s*(\w+)" % _HASH)
+_NAMED_BY_STRING = re.compile(rb'(?:alias|weakref|ifunc|asm)_*\s*\(\s*"(\w+)"')
 _IDENTIFIER = re.compile(rb"[^\W\d]\w*")
 
 
@@ -84,7 +85,8 @@ class Outline:
     def used(self, lines: range | None = None) -> set[str]:
         """The names in these lines, or in all, other than in the definitions of macros."""
         numbers = (each for each in (self.lines if lines is None else lines) if not self._is_definition(each))
-        return identifiers(b"\n".join(map(self.lines.__getitem__, numbers)))
+        text = b"\n".join(map(self.lines.__getitem__, numbers))
+        return identifiers(text) | decoded(_NAMED_BY_STRING.findall(text))
 
     @cached_property
     def probed(self) -> set[str]:
