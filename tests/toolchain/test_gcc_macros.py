@@ -71,7 +71,7 @@ def status(folder, compiler, old, new):
 )
 def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, monkeypatch, compiler, condition, expected):
     """True is the status of a difference, and 2 that of a refusal."""
-    monkeypatch.setattr(gcc_macros, "_ANY_GCC", gcc_macros._ANY_GCC[::3])
+    monkeypatch.setattr(gcc_macros, "ANY_GCC", gcc_macros.ANY_GCC[::3])
     assert status(tmp_path, compiler, BRANCHES.format(condition, 2), BRANCHES.format(condition, 3)) == expected
 
 
