@@ -8,6 +8,9 @@ from burnish.verify.strategy import deep_recursion, judge
 from burnish.verify.verdict import Assumptions
 from tests.support.compile import ir_to_module, write
 
+#: A target on which `int` and pointers have 16 bits, so that the solver soon rejects each certificate of a wrong pair.
+NARROW = "--target=msp430"
+
 
 def judged(text, **assumptions):
     functions = ir_to_module(text).functions

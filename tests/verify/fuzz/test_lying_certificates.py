@@ -15,6 +15,7 @@ from burnish.verify.search.simulation import Guessed
 from burnish.verify.strategy import deep_recursion
 from burnish.verify.verdict import Assumptions
 from tests.support.compile import c_to_module
+from tests.verify.judging import NARROW
 from tests.verify.test_ir_cases import CASES, sides
 
 LOOP = "unsigned {}(unsigned char *a, unsigned char n) {{ unsigned s = 0; unsigned char i = 0; {}; return s; }}\n"
@@ -115,5 +116,5 @@ def test_no_certificate_proves_a_wrong_case():
 
 def test_no_certificate_proves_a_wrong_loop():
     text = "".join(LOOP.format(f"f{at}", body) for at, body in enumerate([RIGHT_LOOP, *WRONG_LOOPS]))
-    right, *wrong = c_to_module(text, SSA).definitions()
+    right, *wrong = c_to_module(text, SSA, NARROW).definitions()
     assert sum(rejected_lies(right, each, range(10), undef_inputs=False) for each in wrong) > 200

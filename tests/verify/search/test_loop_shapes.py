@@ -1,10 +1,12 @@
 """Each way of pairing loops proves a right change, and none of its subtly broken twins."""
 
+from functools import cache
+
 import pytest
 
 from burnish.inputs import SSA
 from tests.support.compile import c_to_module, ir_to_module
-from tests.verify.judging import is_proved, pair
+from tests.verify.judging import NARROW, is_proved, pair
 from tests.verify.search.test_loops import TAGS
 
 PRELUDE = """
@@ -115,10 +117,12 @@ REWRITES = {
     ),
     "empty_string": ("int (char *s)", "return strlen(s) == 0;", "return !s[0];", ["return !s[0] || !s[1];"]),
 }
+#: Their twins are wrong at any width, and slow to reject at the host's.
+NARROWED = {"fill_downward", "copy_that_may_overlap", "fill_that_skips", "unrolled_by_two", "store_that_may_alias"}
 
 
-@pytest.fixture(scope="module")
-def rewrites():
+@cache
+def rewrites(*flags):
     """Each rewrite's functions: the old, the right one, and the wrong ones."""
     bodies = {name: (heading, [old, new, *wrong]) for name, (heading, old, new, wrong) in REWRITES.items()}
     text = "".join(
@@ -126,14 +130,17 @@ def rewrites():
         for name, (heading, versions) in bodies.items()
         for number, body in enumerate(versions)
     )
-    functions = c_to_module(PRELUDE + text, SSA).functions
+    functions = c_to_module(PRELUDE + text, SSA, *flags).functions
     return {name: [functions[f"{name}{at}"] for at in range(len(each))] for name, (_, each) in bodies.items()}
 
 
 @pytest.mark.parametrize("name", REWRITES)
-def test_a_rewrite_is_proved_and_its_twins_are_not(rewrites, name):
-    old, new, *twins = rewrites[name]
+def test_a_rewrite_is_proved_and_its_twins_are_not(name):
+    old, new, *twins = rewrites()[name]
     assert is_proved(old, new, undef_inputs=False)
+    if name in NARROWED:
+        old, new, *twins = rewrites(NARROW)[name]
+        assert is_proved(old, new, undef_inputs=False)
     assert not any(is_proved(old, twin, undef_inputs=False) for twin in twins)
 
 
