@@ -24,7 +24,8 @@ def test_only_a_nest_in_which_the_two_meet_keeps_clang_s_code(tmp_path):
 
 def test_only_arm_merges_them_and_its_linker_may_too():
     text = "double plain(double x) { return __builtin_fma(x, x, -1); } double negated(double x) { return -plain(x); }"
-    for machine, is_arm in (("aarch64", True), ("armv7a", True), ("riscv64", False)):
-        functions = parse_module(c_to_ir(text, "-O2", f"--target={machine}-linux-gnu")).functions
+    for machine, *flags in (["aarch64"], ["aarch64", "-frounding-math"], ["armv7a"], ["riscv64"]):
+        functions = parse_module(c_to_ir(text, "-O2", *flags, f"--target={machine}-linux-gnu")).functions
+        is_arm = machine != "riscv64"
         assert [may_merge_a_negation(functions[name]) for name in ("plain", "negated")] == [False, is_arm]
         assert bool(linker_objection([functions["plain"]], functions)) == is_arm

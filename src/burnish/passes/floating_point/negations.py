@@ -8,8 +8,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.values import Value
-from burnish.passes.floating_point.operations import floating_operands
-from burnish.semantics.operations import intrinsic_name
+from burnish.passes.floating_point.operations import floating_operands, operation_name
 
 _ARM = ("aarch64", "arm", "thumb")
 #: Code generation may see through these.
@@ -21,19 +20,22 @@ def may_merge_a_negation(function: Function) -> bool:
     if not function.module.triple.startswith(_ARM):
         return False
     negations = (item for item in function.having(["fneg"]) if "nsz" not in item.flags)
-    return any(_may_meet(item, each) for item in negations for each in reachable(item.operands, _moved))
+    return any(_may_share_block(product, item) for item in negations for product in _negated_products(item))
 
 
 def is_fused_on_arm(item: Instruction) -> bool:
     """Or may be, on a processor that has the instruction."""
-    return intrinsic_name(item) in ("fma", "fmuladd") and item.block.function.module.triple.startswith(_ARM)
+    return operation_name(item) in ("fma", "fmuladd") and item.block.function.module.triple.startswith(_ARM)
 
 
-def _may_meet(negation: Instruction, value: Value) -> bool:
-    """Code generation merges some blocks, but none in a loop with one after it."""
-    if not isinstance(value, Instruction) or not is_fused_on_arm(value):
-        return False
-    loop = CFG.of(value.block.function).loop_of.get(value.block)
+def _negated_products(negation: Instruction) -> list[Instruction]:
+    sources = reachable(negation.operands, _moved)
+    return [each for each in sources if isinstance(each, Instruction) and is_fused_on_arm(each)]
+
+
+def _may_share_block(product: Instruction, negation: Instruction) -> bool:
+    """Code generation merges some blocks, but moves no product out of its loop."""
+    loop = CFG.of(product.block.function).loop_of.get(product.block)
     return loop is None or negation.block in loop
 
 

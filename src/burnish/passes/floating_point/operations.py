@@ -55,16 +55,21 @@ def is_floating(value: Value) -> bool:
     return isinstance(value.type.scalar, FloatType)
 
 
+def operation_name(item: Instruction) -> str | None:
+    """The name of an intrinsic, which a constrained one shares with its plain form."""
+    name = intrinsic_name(item)
+    return name and name.removeprefix("experimental.constrained.")
+
+
 def kind_of(item: Instruction) -> Kind:
     if item.site is None or not computes_on_floats(item):
         return Kind.EXACT
-    if (intrinsic := intrinsic_name(item)) is None:
+    if (name := operation_name(item)) is None:
         is_maths = library_function(item) is not None and rounds(item) and item.callee not in ("sqrt", "sqrtf")
         return Kind.FOLDABLE if is_maths or _calls_namesake(item) else Kind.EXACT
-    name = intrinsic.removeprefix("experimental.constrained.")
     if name in _EXACT or name.startswith(_EXACT_FAMILIES):
         return Kind.EXACT
-    if name != intrinsic:
+    if name != intrinsic_name(item):
         return Kind.FOLDABLE
     if name == "fmuladd":
         return Kind.CONTRACTION
