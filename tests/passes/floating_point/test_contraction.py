@@ -34,6 +34,13 @@ IN_MEMORY = """
     for (int l = 0; l < m; l++) c[j] -= a[l] * b[(signed char)(j * 2)];
   }
 """
+#: Once its inner loop runs only once, the outer one can be vectorised.
+HALVES = """
+  _Float16 *x = (_Float16 *)c + 400, s = 0;
+  for (int k = 0; k < m; k++) x[k] = b[k * 66] / 999;
+  for (int k = 0; k < m; k++) {{ _Float16 t = 0; for (int j = 0; j < n; j++) t += x[j]; s += {}; }}
+  *c = s;
+"""
 INLINED = """
 #include <stdio.h>
 typedef double (*F)(double, double, double);
@@ -58,14 +65,25 @@ def has_fma():
 
 
 @pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="needs qemu-aarch64")
-def test_a_total_that_leaves_memory_stays_fused(tmp_path):
-    source, image, outputs = write(tmp_path, "a.c", KERNEL.format(IN_MEMORY) + START), tmp_path / "image", []
+@pytest.mark.parametrize(
+    ("body", "processor", "said"),
+    [
+        (IN_MEMORY, "generic", " now "),
+        (HALVES.format("x[k] * t"), "neoverse-n1", "16-bit"),
+        (HALVES.format("(_Float16)(int)(x[k] * t * -2000.f) / 256"), "neoverse-n1", "16-bit"),
+    ],
+    ids=["leaves_memory", "half_products", "half_fixed_point"],
+)
+def test_a_total_that_could_now_be_vectorised_keeps_its_bits(tmp_path, body, processor, said):
+    source, image, outputs = write(tmp_path, "a.c", KERNEL.format(body) + START), tmp_path / "image", []
+    messages = []
     for flags in ([], ["-fno-burnish"]):
-        remarks = api.cc([*AARCH64, *flags, "-c", source, "-o", tmp_path / "a.o"]).remarks
-        assert flags or any(remark.applied for remark in remarks)
+        remarks = api.cc([*AARCH64, f"-mcpu={processor}", *flags, "-c", source, "-o", tmp_path / "a.o"]).remarks
+        messages += [remark.message for remark in remarks]
         subprocess.run([ZIG_EXECUTABLE, "ld.lld", "-emain", tmp_path / "a.o", "-o", image], check=True)
         outputs.append(subprocess.check_output(["qemu-aarch64", image]))
     assert outputs[0] == outputs[1] and any(outputs[0])
+    assert any(said in each for each in messages)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import DOUBLE, FLOAT, IntType
+from burnish.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, IntType
 from burnish.ir.values import InlineAsm
 from burnish.passes.floating_point.negations import is_fused_on_arm, may_merge_a_negation
 from burnish.passes.floating_point.operations import (
@@ -105,6 +105,8 @@ def _unprotected(item: Instruction) -> str | None:
         return f"the result of {item.callee} may depend on the code around it"
     if may_choose_a_zero(item) and tie_winner(item) is None:
         return "whether its fmin or fmax gives 0 or -0 depends on the code around it"
+    if rounds(item) and item.type.scalar in (HALF, BFLOAT) and item.opcode != "fptrunc":
+        return "where arithmetic on 16-bit numbers is rounded depends on whether it is vectorised"
     if rounds(item) and item.type.scalar in (FLOAT, DOUBLE) and _has_only_x87(item.block.function):
         return "without SSE2, where a result is rounded depends on the code around it"
     return None
