@@ -15,6 +15,7 @@ _HEAD = """double pow(double, double), fmax(double, double), elsewhere(int); int
 _FUNCTION = "void {}(int n, double x, double *a, double *c) {{ {} }}"
 _LOOP = "for (int i = 0; i < n; i++)"
 _SUM = f"{_LOOP} s += a[i] * c[i]; *c = s;"
+_PLACE = "int p = 0; for (int k = 0; k < n; k++) p += a[k] > 0;"
 _LINKED = {
     "product": (f"{_LOOP} c[i] += x * a[i];", True),
     "power": (f"{_LOOP} c[i] = pow(x, a[i]);", True),
@@ -32,8 +33,12 @@ _LINKED = {
 _PRAGMAS = {
     "enabled": (f'double s = 0; _Pragma("clang loop vectorize(enable)") {_SUM}', True),
     "wide": (f'double s = 0; _Pragma("clang loop vectorize_width(16)") {_SUM}', True),
+    "distributed": (f'double s = 0; _Pragma("clang loop distribute(enable) vectorize(enable)") {_SUM}', True),
     "in_memory": (f'_Pragma("omp simd") {_LOOP} *c += a[i];', True),
-    "elements": (f'_Pragma("omp simd") {_LOOP} c[i] += a[i];', False),
+    "elements": (f'_Pragma("omp simd") {_LOOP} c[i] += a[i];', True),
+    "at_invariant_place": (f'_Pragma("omp simd") {_LOOP} {{ {_PLACE} c[p & 3] += a[i]; }}', True),
+    "in_callee": (f'_Pragma("omp simd") {_LOOP} ((void (*)(int))a)(i); *c /= x;', True),
+    "integers": (f'_Pragma("omp simd") {_LOOP} ((int *)a)[i] += i; *c /= x;', False),
     "disabled": (f'double s = 0; _Pragma("clang loop vectorize(disable)") {_SUM}', False),
 }
 
@@ -44,7 +49,7 @@ def compiled(cases):
     return parse_module(c_to_ir(text, "-O2", "-flto=thin", "-fopenmp-simd", "--target=x86_64-linux-gnu"))
 
 
-def test_only_a_sum_that_a_pragma_may_reorder_is_refused():
+def test_only_arithmetic_that_a_pragma_may_reorder_is_refused():
     module = compiled(_PRAGMAS)
     for name, (_, is_refused) in _PRAGMAS.items():
         assert bool(objection([module.functions[name]], module)) == is_refused, name

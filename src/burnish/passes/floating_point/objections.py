@@ -16,7 +16,6 @@ from burnish.passes.floating_point.operations import (
     Kind,
     floating_operands,
     is_approximate,
-    is_floating,
     kind_of,
     may_be_fused_or_not,
 )
@@ -37,8 +36,8 @@ _REGISTERS = re.compile(
 )
 _REGISTER_ACCESSES = ("llvm.write_register.", "llvm.read_register.", "llvm.read_volatile_register.")
 _X86 = re.compile(r"x86_64|i[3-6]86")
-#: The pragmas that ask for vectors also allow the vectoriser to reorder a sum.
-_FORCES_VECTORS = re.compile(r'"llvm\.loop\.vectorize\.(?:enable", i1 true|width", i32 (?!1\b))')
+#: The pragmas that ask for vectors also allow the vectoriser to reorder a sum. A follow-up may hold one of them.
+_FORCES_VECTORS = re.compile(r'"llvm\.loop\.(?:vectorize\.(?:enable", i1 true|width", i32 (?!1\b))|\w+\.followup)')
 
 
 def objection(functions: Sequence[Function], module: Module) -> str | None:
@@ -52,8 +51,8 @@ def objection(functions: Sequence[Function], module: Module) -> str | None:
         return "this file sets the rounding mode or watches floating-point exceptions, which LLVM takes no care of"
     if reason := next(filter(None, map(_unprotected, arithmetic)), None):
         return reason
-    if any(_may_be_reordered(loop) for function in strict for loop in CFG.of(function).loops):
-        return "a pragma lets LLVM reorder a floating-point sum, whose bits then depend on the code around it"
+    if arithmetic and any(_may_be_reordered(loop) for function in strict for loop in CFG.of(function).loops):
+        return "a pragma lets LLVM reorder floating-point sums, whose bits then depend on the code around it"
     if {"sin", "cos"} <= set(map(intrinsic_name, arithmetic)):
         return "whether its sin and cos become one call of sincos, with other bits, depends on the code around them"
     return None
@@ -113,11 +112,10 @@ def _unprotected(item: Instruction) -> str | None:
 
 
 def _may_be_reordered(loop: Loop) -> bool:
-    """A total that is in memory may yet be moved to a register."""
+    """Any of its arithmetic may yet become a sum: once an address is invariant, or a call is inlined."""
     if not any(_FORCES_VECTORS.search(each) for latch in loop.latches for each in loop.properties(latch)):
         return False
-    stores = (item for item in loop.instructions() if item.opcode == "store" and not loop.defines(item.operands[1]))
-    return any(map(is_floating, [*loop.header.phis, *(store.operands[0] for store in stores)]))
+    return any(computes_on_floats(item) or _may_be_inlined(item) for item in loop.instructions())
 
 
 def _has_only_x87(function: Function) -> bool:
