@@ -10,14 +10,14 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.values import Value
 from burnish.passes.floating_point.operations import floating_operands, operation_name
 
-_ARM = ("aarch64", "arm", "thumb")
+ARM = ("aarch64", "arm", "thumb")
 #: Code generation may see through these.
 _MOVES = ("select", "freeze", "extractelement", "insertelement", "shufflevector")
 
 
 def may_merge_a_negation(function: Function) -> bool:
     """LLVM must be done with the function, since it may yet bring the two together or part them."""
-    if not function.module.triple.startswith(_ARM):
+    if not function.module.triple.startswith(ARM):
         return False
     negations = (item for item in function.having(["fneg"]) if "nsz" not in item.flags)
     return any(_may_share_block(product, item) for item in negations for product in _negated_products(item))
@@ -25,7 +25,7 @@ def may_merge_a_negation(function: Function) -> bool:
 
 def is_fused_on_arm(item: Instruction) -> bool:
     """Or may be, on a processor that has the instruction."""
-    return operation_name(item) in ("fma", "fmuladd") and item.block.function.module.triple.startswith(_ARM)
+    return operation_name(item) in ("fma", "fmuladd") and item.block.function.module.triple.startswith(ARM)
 
 
 def _negated_products(negation: Instruction) -> list[Instruction]:

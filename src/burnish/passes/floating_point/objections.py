@@ -1,7 +1,7 @@
 """Finds the functions that LLVM may not optimise again, since pins and barriers would not keep their bits."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from burnish.analysis.fp_environment import computes_on_floats, rounds
 from burnish.ir.assembly import inline_assembly, module_assembly
@@ -11,6 +11,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, IntType
 from burnish.ir.values import InlineAsm
+from burnish.passes.floating_point.clamps import may_clamp_to_other_zero
 from burnish.passes.floating_point.negations import is_fused_on_arm, may_merge_a_negation
 from burnish.passes.floating_point.operations import (
     Kind,
@@ -73,10 +74,12 @@ def linker_objection(functions: Sequence[Function], originals: Mapping[str, Func
     return None
 
 
-def codegen_objection(optimised: Iterable[Function]) -> str | None:
+def codegen_objection(optimised: Sequence[Function]) -> str | None:
     """One more once LLVM is done, given clang's code and what would take its place."""
     if any(map(may_merge_a_negation, optimised)):
         return "on Arm, whether a negated sum of products gives 0 or -0 depends on the code around it"
+    if any(map(may_clamp_to_other_zero, optimised)):
+        return "on Arm, whether a clamp at zero gives 0 or -0 depends on the code around it"
     return None
 
 
