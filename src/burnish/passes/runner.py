@@ -23,6 +23,8 @@ from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
 from burnish.passes import constant_intrinsics
 from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.floating_point.barriers import with_barriers
+from burnish.passes.floating_point.clamps import with_exact_clamps
+from burnish.passes.floating_point.negations import ARM
 from burnish.passes.floating_point.objections import codegen_objection, has_open_operation, linker_objection
 from burnish.passes.floating_point.objections import objection as arithmetic_objection
 from burnish.passes.floating_point.pinning import with_pinned_extrema, with_pinned_products
@@ -111,7 +113,7 @@ class Pipeline:
             module, changed = improved, True
         changed |= self._run_in_place(self._plan(LOCAL, module), module)
         if self.options.hardens:
-            _pin_all_extrema(module)
+            _pin_all_zeros(module)
         changed |= self._run_module_passes(FINAL, module)
         return str(module) if changed or runtime_files(self.options) else None
 
@@ -358,11 +360,14 @@ def _pinned(function: Function) -> Function:
     return with_pinned_products(with_pinned_extrema(function))
 
 
-def _pin_all_extrema(module: Module) -> None:
+def _pin_all_zeros(module: Module) -> None:
     """Hardening hides from code generation what it knows of an operand, by which it chooses a zero."""
     if any(name.startswith(("llvm.minnum.", "llvm.maxnum.")) for name in module.functions):
         for function in list(module.definitions()):
             module.replace(with_pinned_extrema(function, guesses=True))
+    if module.triple.startswith(ARM):
+        for function in list(module.definitions()):
+            module.replace(with_exact_clamps(function))
 
 
 def _retracted(remark: Remark, objection: str) -> Remark:

@@ -1,8 +1,9 @@
 """On Arm, a function is left alone if code generation may give one of its clamps the other zero."""
 
+from burnish import api
 from burnish.ir.parser import parse_module
 from burnish.passes.floating_point.objections import codegen_objection
-from tests.support.compile import c_to_ir
+from tests.support.compile import c_to_ir, write
 
 _CLAMPS = {
     "x < 0 ? x : 0": True,
@@ -21,3 +22,10 @@ def test_only_a_clamp_for_which_arm_s_instruction_gives_the_other_zero_is_refuse
         functions = parse_module(c_to_ir(text, "-O2", *flags, f"--target={machine}-linux-gnu")).functions
         for index, (clamp, is_harmful) in enumerate(_CLAMPS.items()):
             assert bool(codegen_objection([functions[f"f{index}"]])) == (is_harmful and machine == "aarch64"), clamp
+
+
+def test_hardened_copies_of_a_clamp_agree(tmp_path):
+    source = write(tmp_path, "a.c", "void f(float *a, float y) { float x = *a * y; *a = x < 0 ? x : 0; }")
+    for flags, has_instruction in (([], True), (["-fharden=detect"], False)):
+        api.cc(["-O2", "--target=aarch64-linux-musl", *flags, "-S", source, "-o", tmp_path / "a.s"])
+        assert ("fminnm" in (tmp_path / "a.s").read_text()) == has_instruction

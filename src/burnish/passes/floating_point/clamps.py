@@ -4,6 +4,7 @@ It makes `fminnm` of `x < 0 ? x : 0`, which gives -0 for -0 where C gives 0. Whe
 vector and on the comparison's other uses, and so on how LLVM has unrolled or vectorised the code.
 """
 
+from burnish.ir.builder import Builder
 from burnish.ir.model import Function, Instruction
 from burnish.ir.values import Aggregate, ConstFloat, Value, Zero
 from burnish.passes.floating_point.negations import ARM
@@ -15,6 +16,16 @@ _HARMFUL = {"olt": (2, False), "ogt": (2, True), "ult": (1, False), "ugt": (1, T
 def may_clamp_to_other_zero(function: Function) -> bool:
     """LLVM must be done with the function, since it may yet make a select of a branch."""
     return function.module.triple.startswith(ARM) and any(map(_is_harmful, function.having(["select"])))
+
+
+def with_exact_clamps(function: Function) -> Function:
+    """The function, or a copy whose clamps give C's zero, since code generation does not see through a freeze."""
+    if not may_clamp_to_other_zero(function):
+        return function
+    copy, _ = function.copy()
+    for select in list(filter(_is_harmful, copy.having(["select"]))):
+        select.operands[0] = Builder.before(select).freeze(select.operands[0])
+    return copy
 
 
 def _is_harmful(select: Instruction) -> bool:
