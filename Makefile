@@ -12,8 +12,9 @@ demo: setup
 
 # Each folder gets its own process. Many tests fork, which is slow in one that has imported them all.
 test: setup
+	@$(BIN)/python -m compileall -q tests/support tests/verify/fuzz
 	find tests -name 'test_*.py' | xargs dirname | sort -ru | \
-		xargs -P $(JOBS) -I {} sh -c '$(BIN)/python -m pytest -q -p no:cacheprovider {}/test_*.py'
+		xargs -P $(JOBS) -I {} sh -c 'PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -q -p no:cacheprovider {}/test_*.py'
 
 lint: setup
 	$(BIN)/ruff check .
